@@ -1,0 +1,87 @@
+"""Read one sheet of a workbook."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from boundwise.tables._files.block import (
+    MOST_TITLE_ROWS,
+    Block,
+    header_score,
+    numbered,
+    without_blank_rows,
+)
+from boundwise.tables._names import fold, quoted
+from boundwise.tables._numbers import Marks
+
+
+def read_excel(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterator[Block]:
+    """The sheet's rows. Columns of numbers or dates keep their type, and mixed ones are text."""
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        sheet = _choose_sheet(book, sheet, wanted, path)
+        text = _load(book, sheet, skip_rows=0, dtypes="string")
+        if text.is_empty():
+            raise ValueError(f"{path}, sheet {sheet!r} is empty.")
+        head = text.head(MOST_TITLE_ROWS + 1).rows()
+        above = 1 + max(range(len(head)), key=lambda row: header_score(head[row], wanted))
+        frame = text.slice(above)
+        if frame.height:
+            typed = _load(book, sheet, skip_rows=above, schema_sample_rows=None)
+            numbers = _load(book, sheet, skip_rows=above, dtypes="float")
+            frame = pl.DataFrame(list(map(_as_typed, frame, typed, numbers)))
+    except fastexcel.FastExcelError as error:
+        reason = str(error).splitlines()[0]
+        raise ValueError(f"{path} cannot be read as a workbook: {reason}") from None
+    header = [(cell or "").strip() for cell in head[above - 1]]
+    frame, positions = without_blank_rows(frame, numbered(above + 1, frame.height))
+    yield Block(header, frame, f"{path}, sheet {sheet!r}, row", positions, Marks(), 1.0)
+
+
+def _load(book: fastexcel.ExcelReader, sheet: str, **options: Any) -> pl.DataFrame:
+    frame: pl.DataFrame = book.load_sheet(sheet, header_row=None, **options).to_polars()
+    return frame
+
+
+def _choose_sheet(
+    book: fastexcel.ExcelReader, sheet: str | None, wanted: Collection[str], path: Path
+) -> str:
+    """The named sheet, or else the only one that has the most of the wanted columns."""
+    names = book.sheet_names
+    if sheet is not None:
+        names = [name for name in names if fold(name) == fold(sheet)]
+        if not names:
+            raise ValueError(f"{path} has no sheet {sheet!r}. It has {quoted(book.sheet_names)}.")
+        return sheet if sheet in names else names[0]
+    if len(names) == 1:
+        return names[0]
+
+    def names_found(name: str) -> int:
+        head = _load(book, name, dtypes="string", n_rows=MOST_TITLE_ROWS + 1)
+        return max((header_score(row, wanted)[0] for row in head.rows()), default=0)
+
+    found = {name: names_found(name) for name in names}
+    best = [name for name in names if found[name] == max(found.values())]
+    if len(best) > 1 and found[best[0]] == len({fold(name) for name in wanted}):
+        raise ValueError(f"{path}: the sheets {quoted(best)} all fit. Choose one with --sheet.")
+    return best[0]
+
+
+def _as_typed(text: pl.Series, typed: pl.Series, numbers: pl.Series) -> pl.Series:
+    """One column, from the reader's three views of it, none of which is always whole."""
+    shown = text.cast(pl.Float64, strict=False)
+    # Among numbers, the reader turns a date or a truth value into one too.
+    unmixed = shown.count() == (text.count() if typed.dtype.is_numeric() else 0)
+    if typed.dtype != pl.String and typed.count() == text.count() and unmixed:
+        # A workbook stores whole numbers as floats, and dates as midnight.
+        if typed.dtype == pl.Float64 and ((typed % 1 == 0) & (typed.abs() < 2**53)).all():
+            return typed.cast(pl.Int64)
+        if typed.dtype == pl.Datetime and (typed == typed.dt.truncate("1d")).all():
+            return typed.cast(pl.Date)
+        return typed
+    # As text, a number cell is rounded to nine decimals.
+    rounded = (shown != numbers) & numbers.is_finite()
+    return numbers.cast(pl.String).zip_with(rounded.fill_null(False), text).alias(text.name)

@@ -1,0 +1,115 @@
+"""Write a result in the format that the file's extension names."""
+
+import gzip
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import polars as pl
+
+from boundwise.tables._files.atomic import whole_file
+from boundwise.tables._findings import TableWarning
+from boundwise.tables._names import shorten
+
+Blocks = Iterable[pl.DataFrame]
+
+
+def write_file(blocks: Callable[[bool], Blocks], path: Path) -> None:
+    """`blocks(as_typed)` gives the rows; it is called only once `path` is known to be usable."""
+    extension = next((known for known in _WRITERS if path.name.lower().endswith(known)), None)
+    if extension is None:
+        raise ValueError(f"Cannot tell the format of {path}. End it in {', '.join(_WRITERS)}.")
+    as_text = extension in (".csv", ".csv.gz", ".tsv")
+    with whole_file(path) as file:
+        rows = blocks(as_text)
+        _WRITERS[extension](_noting_formulas(rows, path) if as_text else rows, file)
+
+
+def write_csv(blocks: Blocks, file: BinaryIO, separator: str = ",") -> None:
+    """Plain CSV in UTF-8, with the shortest digits that read back as the same numbers."""
+    for number, frame in enumerate(blocks):
+        for name, dtype in frame.schema.items():
+            if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+                raise ValueError(f"CSV cannot hold the column {name!r} ({dtype}). Write Parquet.")
+        try:
+            frame.write_csv(file, include_header=number == 0, separator=separator)
+        except OSError as error:
+            # Polars gives the number in words only, so a closed pipe would pass for a failure.
+            if (found := re.search(r"os error (\d+)", str(error))) is None:
+                raise
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from None
+
+
+def _write_gzip(blocks: Blocks, file: BinaryIO) -> None:
+    # Higher levels take several times as long and gain little on digits.
+    with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed:
+        write_csv(blocks, cast(BinaryIO, _Pipe(packed.write)))
+
+
+class _Pipe:
+    """Hides the descriptor of the file beneath, which Polars would write to directly."""
+
+    def __init__(self, write: Callable[[bytes], int]) -> None:
+        self.write = write
+
+    def flush(self) -> None:
+        """The owner of the file flushes it."""
+
+
+def _write_json(blocks: Blocks, file: BinaryIO) -> None:
+    lead = b""
+    file.write(b"[")
+    for frame in blocks:
+        if pl.Binary in frame.dtypes:
+            raise ValueError("JSON cannot hold a column of bytes. Write Parquet.")
+        if frame.height:
+            file.write(lead + frame.write_ndjson().rstrip("\n").replace("\n", ",\n").encode())
+            lead = b",\n"
+    file.write(b"]\n")
+
+
+def _write_parquet(blocks: Blocks, file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    tables = (frame.to_arrow() for frame in blocks)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _write_workbook(blocks: Blocks, file: BinaryIO) -> None:
+    from boundwise.tables._files.workbook import write_workbook
+
+    write_workbook(blocks, file)
+
+
+def _noting_formulas(blocks: Blocks, path: Path) -> Iterator[pl.DataFrame]:
+    """CSV cannot mark a cell as text without changing it, so the user is told instead."""
+    example = None
+    for frame in blocks:
+        for column in (pl.Series(frame.columns), *frame.select(pl.col(pl.String))):
+            if example is None and (found := column.str.starts_with("=")).any():
+                example = column.filter(found)[0]
+        yield frame
+    if example is not None:
+        warnings.warn(
+            f"A spreadsheet that opens {path} would take {shorten(example)} for a formula. "
+            "Write .xlsx to keep it as text.",
+            TableWarning,
+            stacklevel=2,
+        )
+
+
+_WRITERS: dict[str, Callable[[Blocks, BinaryIO], None]] = {
+    ".csv": write_csv,
+    ".csv.gz": _write_gzip,
+    ".tsv": lambda blocks, file: write_csv(blocks, file, "\t"),
+    ".xlsx": _write_workbook,
+    ".parquet": _write_parquet,
+    ".json": _write_json,
+}

@@ -1,0 +1,144 @@
+"""`estimate` and `predict`: each option reaches the model that it names."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import boundwise as bw
+
+TABLE = "id,x,se,y,n,cap\n007,-0.50,1,0.25,4,3\n1E3,2,0.5,1,9,2.5\n"
+X, SE, Y, N, CAP = np.array([[-0.5, 2], [1, 0.5], [0.25, 1], [4, 9], [3, 2.5]])
+NEUTRINOS = "estimate {data}/neutrino_mass_squared.csv --value m2 --se se --at-least 0"
+
+
+def test_a_pipe_gets_the_input_as_typed_and_every_digit(boundwise):
+    result = boundwise("estimate a.csv --value x --se se --at-least 0", TABLE)
+    header, first, second = result.out.splitlines()
+    assert header == "id,x,se,y,n,cap,estimate,posterior_sd,lower,upper,mle,conflict_p"
+    assert first.startswith("007,-0.50,1,0.25,4,3,")
+    assert second.startswith("1E3,2,0.5,1,9,2.5,")
+    katz = X + SE * stats.norm.pdf(X / SE) / stats.norm.cdf(X / SE)
+    assert_allclose(result.column("estimate"), katz, rtol=1e-13)
+    assert (result.status, result.err) == (0, "")
+
+
+def test_the_published_neutrino_limit_comes_out_with_one_warning(boundwise):
+    result = boundwise(f"{NEUTRINOS} --interval shortest --side upper --level 0.9")
+    limits = dict(zip(result.column("reference", str), result.column("upper"), strict=True))
+    assert np.sqrt(limits["AKER 2019"]) == pytest.approx(1.1, abs=0.05)
+    assert result.err.count("\n") == 1
+    assert "warning: The data contradict the constraint" in result.err
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ("--at-most -1e-3", lambda: bw.OneSample(se=SE, within=bw.AtMost(-1e-3))),
+        ("--between -1 cap", lambda: bw.OneSample(se=SE, within=bw.Between(-1, CAP))),
+        ("--between -inf 3", lambda: bw.OneSample(se=SE, within=bw.AtMost(3))),
+        ("--at-least y --at-most 3", lambda: bw.OneSample(se=SE, within=bw.Between(Y, 3))),
+        (
+            "--at-least 0 --df n --prior-power 1",
+            lambda: bw.OneSample(se=SE, within=bw.AtLeast(0), df=N, prior_power=1),
+        ),
+        (
+            "--other y --other-se 2 --corr -0.3 --near 0.5",
+            lambda: bw.TwoSample(se1=SE, se2=2, corr=-0.3, difference=bw.Near(0.5)),
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
+def test_the_options_describe_the_model(boundwise, options, model):
+    fit = model().fit(X, Y) if "--other" in options else model().fit(X)
+    result = boundwise(f"estimate a.csv --value x --se se {options}", TABLE)
+    assert result.column("estimate") == list(fit.estimate())
+    assert result.column("upper") == list(fit.interval().upper)
+
+
+@pytest.mark.parametrize(
+    ("options", "choice"),
+    [
+        ("--loss absolute", lambda: {"loss": bw.Absolute()}),
+        ("--loss power:1.5:3:1", lambda: {"loss": bw.Power(1.5, under=3, over=1)}),
+        ("--loss linex:-0.5", lambda: {"loss": bw.Linex(-0.5)}),
+        ("--loss reflected-normal:2", lambda: {"loss": bw.ReflectedNormal(2)}),
+        ("--rule mre", lambda: {"rule": "mre"}),
+    ],
+)
+def test_losses_and_rules_go_by_name(boundwise, options, choice):
+    result = boundwise(f"estimate a.csv --value x --se se --at-least 0 {options}", TABLE)
+    fit = bw.OneSample(se=SE, within=bw.AtLeast(0)).fit(X)
+    assert result.column("estimate") == list(fit.estimate(**choice()))
+
+
+def test_limits_are_named_columns(boundwise):
+    result = boundwise("estimate a.csv --value x --se se --at-least 0 --limits", TABLE)
+    posterior = stats.truncnorm(-X / SE, np.inf, X, SE)
+    assert_allclose(result.column("symmetric_upper"), posterior.ppf(0.975))
+    assert_allclose(result.column("shortest_upper")[0], posterior.ppf(0.95)[0])
+    assert_allclose(result.column("detection_limit"), 2 * stats.norm.ppf(0.95) * SE)
+    assert result.column("detected", str) == ["false", "true"]
+
+
+@pytest.mark.parametrize(
+    ("side", "ends"), [("both", (0.05, 0.95)), ("upper", (0, 0.9)), ("lower", (0.1, 1))]
+)
+def test_a_prediction_from_the_bound_is_skew_normal(boundwise, side, ends):
+    options = f"--value x --se 2 --at-least 0 --sd sd --exceeds 3 --level 0.9 --side {side}"
+    result = boundwise(f"predict a.csv {options}", "x,sd\n0,0.5\n")
+    law = stats.skewnorm(2 / 0.5, scale=np.hypot(2, 0.5))  # a half-normal plus a normal
+    names = ["prediction", "prediction_sd", "lower", "upper", "p_exceeds"]
+    expected = [law.mean(), law.std(), *law.ppf(ends), law.sf(3)]
+    assert_allclose([result.column(name)[0] for name in names], expected, rtol=1e-9)
+
+
+def test_a_prediction_takes_a_loss(boundwise):
+    options = "--value x --se se --at-least 0 --sd 1 --loss alpha:0.5"
+    law = bw.OneSample(se=SE, within=bw.AtLeast(0)).fit(X).predict(1, loss=bw.Alpha(0.5))
+    assert boundwise(f"predict a.csv {options}", TABLE).column("prediction") == list(law.mean())
+
+
+def test_standard_input_is_read_and_never_replaced(boundwise, monkeypatch):
+    Path("a.csv").write_text("x;se\n−0,5;1\n", encoding="utf-16")
+    with open("a.csv") as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        command = "estimate - --value x --se se --at-least 0"
+        assert "would change the input" in boundwise(f"{command} -o a.csv").err
+        assert boundwise(command).out.splitlines()[1].startswith("-0.5,1,0.641")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("a.csv --se se", "Give a constraint"),
+        ("a.csv --se se --at-least 0 --near 1", "only one of"),
+        ("a.csv --se se --between 2 1", "constraint is empty"),
+        ("a.csv --at-least 0", "needs se (--se)"),
+        ("a.csv --se 0 --at-least 0", "se must be positive"),
+        ("a.csv --se x --at-least 0", "a.csv, line 2, column 'x' has -0.5."),
+        ("a.csv --se se --at-least 0 --loss kl", "--loss must be one of squared"),
+        ("a.csv --se se --at-least 0 --loss power:1:2", "as power:P[:UNDER:OVER]"),
+        ("a.csv --se se --at-least 0 --level 95", "such as 0.95"),
+        ("a.csv --se se --at-least 0 --sheet A", "not a workbook"),
+        ("a.csv --se se --at-least 0 --encoding klingon", "not the name of a text encoding"),
+        ("a.csv --se se --at-least 0 --workers 0", "--workers"),
+        ("a.csv --se se --at-leest 0", "--at-least"),
+        ("b.csv --se se --at-least 0", "b.csv: No such file"),
+    ],
+)
+def test_a_failure_is_one_line_on_standard_error(boundwise, options, message):
+    result = boundwise(f"estimate {options} --value x", TABLE)
+    assert result.status != 0
+    assert result.out == ""
+    assert result.err.count("\n") == 1
+    assert message in result.err
+
+
+def test_a_missing_extra_is_named(boundwise, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    result = boundwise("estimate a.csv --value x --se se --at-least 0 --workers 2", TABLE)
+    assert "pip install 'boundwise[dask]'" in result.err
