@@ -1,6 +1,7 @@
 """The subcommands, and how every failure becomes one message and an exit status."""
 
 import functools
+import gc
 import os
 import signal
 import sys
@@ -48,7 +49,13 @@ def main() -> NoReturn:
     """Run the command as a process."""
     # As an exception, the signal lets a half-written file be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    # Loading Numba makes many objects that never become garbage. Searching them, now and at exit,
+    # would take a quarter of a small job's time, and BLAS's idle threads would spin beside it.
+    gc.set_threshold(100_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

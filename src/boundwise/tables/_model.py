@@ -18,19 +18,18 @@ _filters = threading.Lock()
 class ByRow:
     """A constraint whose bounds come from columns.
 
-        Parameters
-        ----------
-        constraint : type
-            `AtLeast`, `AtMost`, `Between` or `Near`.
-        *bounds : str or float
-            Its arguments, each a column's name or a number.
+    Parameters
+    ----------
+    constraint : type
+        `AtLeast`, `AtMost`, `Between` or `Near`.
+    *bounds : str or float
+        Its arguments, each a column's name or a number.
 
-        Examples
-        --------
-        >>> import boundwise as bw
-    from boundwise._errors import ConflictWarning
-        >>> bw.tables.ByRow(bw.Between, 0, "capacity")
-        ByRow(Between, 0, 'capacity')
+    Examples
+    --------
+    >>> import boundwise as bw
+    >>> bw.tables.ByRow(bw.Between, 0, "capacity")
+    ByRow(Between, 0, 'capacity')
     """
 
     def __init__(self, constraint: Callable[..., Any], *bounds: Source) -> None:
