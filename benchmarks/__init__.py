@@ -1,0 +1,1 @@
+"""Whole public calls, timed beside their rivals in one run."""
