@@ -1,0 +1,1 @@
+"""Special functions, quadrature, roots and the kernel runner. No statistics."""

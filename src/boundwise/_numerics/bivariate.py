@@ -1,0 +1,55 @@
+"""The bivariate normal distribution function, with a bound on its error."""
+
+import math
+
+from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.elementary import clip, exp
+from boundwise._numerics.lanes import Lanes, any_of, minimum, where
+from boundwise._numerics.normal import normal_cdf
+from boundwise._numerics.quadrature import gauss_legendre
+
+_NODES, _WEIGHTS = gauss_legendre(14)
+_CERTAIN = 40.0  # the normal distribution function is 0 or 1 beyond it
+
+
+@jitable
+def orthant(h: Lanes, k: Lanes, rho: Lanes, rest: Lanes) -> tuple[Lanes, Lanes]:
+    """P(X ≤ h, Y ≤ k) at correlation `rho`, and its absolute error. `rest` is √(1 − rho²).
+
+    The error is never much above 1e-15, so it is small results that need checking against it.
+    """
+    h, k = clip(h, -_CERTAIN, _CERTAIN), clip(k, -_CERTAIN, _CERTAIN)
+    # A strong correlation is swapped for the weak one between Y and its part independent of X.
+    strong = abs(rho) > rest
+    corner = 0.0 * h
+    if any_of(strong):
+        sign = where(rho < 0.0, -1.0, 1.0)
+        e = clip((k - rho * h) / rest, -_CERTAIN, _CERTAIN)
+        corner = where(strong, sign * normal_cdf(sign * h) * normal_cdf(e), 0.0)
+        h = where(strong, -sign * e, h)
+        rho, rest = where(strong, -sign * rest, rho), where(strong, abs(rho), rest)
+    independent = normal_cdf(h) * normal_cdf(k)
+    integral, quadrature_error = _plackett(h, k, rho, rest)
+    rounding = 2e-16 * (3.0 + minimum(h, 0.0) * h + minimum(k, 0.0) * k)
+    error = rounding * (abs(corner) + independent + abs(integral)) + quadrature_error
+    return corner + (independent + integral), error + 1e-300
+
+
+@inlined
+def _plackett(h: Lanes, k: Lanes, rho: Lanes, rest: Lanes) -> tuple[Lanes, Lanes]:
+    """The density at (h, k), integrated over correlations 2x/(1 + x²) from 0 to `rho`."""
+    end = rho / (1.0 + rest)
+    squares, product = 0.5 * (h * h + k * k), 2.0 * h * k
+    total = 0.0
+    for i in range(len(_NODES)):
+        x = end * _NODES[i]
+        plus, minus = 1.0 + x * x, 1.0 - x * x
+        shared = 1.0 / (plus * minus * minus)
+        exponent = (product * x - squares * plus) * (plus * plus * shared)
+        total = total + _WEIGHTS[i] * exp(exponent) * (minus * minus * shared)
+    integral = total * end * (1 / math.pi)
+    # The rule's relative error grows as a high power of how far the exponent travels.
+    travel = minimum((abs(0.5 * product * rho) + squares * rho * rho) / (100.0 * rest * rest), 1.0)
+    for _ in range(4):
+        travel = travel * travel
+    return integral, abs(integral) * travel

@@ -1,0 +1,110 @@
+"""Elementary functions that vectorise. Each is good to a few units in the last place."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numba.extending import overload
+
+from boundwise._numerics import coefficients
+from boundwise._numerics.compiler import OPTIONS, inlined
+from boundwise._numerics.lanes import (
+    Kernel,
+    Lanes,
+    any_of,
+    binary_exponent,
+    copysign,
+    floor,
+    maximum,
+    minimum,
+    polynomial,
+    power_of_two,
+    sqrt,
+    where,
+)
+
+_LOG_2_HIGH = 0.693147180369123816490  # ends in zeros, so that k times it is exact
+_LOG_2_LOW = 1.90821492927058770002e-10
+
+
+def _uncompiled_is(ufunc: Kernel) -> Callable[[Kernel], Kernel]:
+    """Compile the decorated function, but leave NumPy's faster one to uncompiled callers."""
+
+    def decorate(implementation: Kernel) -> Kernel:
+        def function(x: Lanes) -> Lanes:
+            return ufunc(x)
+
+        function.__name__ = function.__qualname__ = implementation.__name__
+        options = {"forceinline": True, **OPTIONS}
+        overload(function, jit_options=options, strict=False)(lambda x: implementation)
+        return function
+
+    return decorate
+
+
+@_uncompiled_is(np.exp)
+def exp(x: Lanes) -> Lanes:
+    x = minimum(maximum(x, -746.0), 710.0)
+    k = floor(x * (1 / math.log(2.0)) + 0.5)
+    r = (x - k * _LOG_2_HIGH) - k * _LOG_2_LOW
+    # Two factors, because 2**k itself may be out of range when the result is not.
+    half = floor(0.5 * k)
+    return (
+        (1.0 + r * polynomial(r, coefficients.EXPM1)) * power_of_two(half) * power_of_two(k - half)
+    )
+
+
+@_uncompiled_is(np.expm1)
+def expm1(x: Lanes) -> Lanes:
+    return where(abs(x) < 0.34, x * polynomial(x, coefficients.EXPM1), exp(x) - 1.0)
+
+
+@_uncompiled_is(np.log)
+def log(x: Lanes) -> Lanes:
+    # Rescaling brings subnormal and huge numbers within reach of the exponent's bits.
+    shift = where(x < 1.0, 64.0, -64.0)
+    scaled = x * where(x < 1.0, 2.0**64, 2.0**-64)
+    k = binary_exponent(scaled * math.sqrt(2.0))
+    m = scaled * power_of_two(-k)
+    s = (m - 1.0) / (m + 1.0)
+    k = k - shift
+    result = k * _LOG_2_HIGH + (s * polynomial(s * s, coefficients.LOG) + k * _LOG_2_LOW)
+    return where(x > 0.0, where(x < math.inf, result, x), where(x == 0.0, -math.inf, math.nan))
+
+
+@_uncompiled_is(np.log1p)
+def log1p(x: Lanes) -> Lanes:
+    rounded = 1.0 + x
+    return log(rounded) + where(abs(x) < 1.0, (x - (rounded - 1.0)) / rounded, 0.0)
+
+
+@_uncompiled_is(np.arctan)
+def arctan(x: Lanes) -> Lanes:
+    size = abs(x)
+    large, middle = size > math.sqrt(2.0) + 1.0, size > math.sqrt(2.0) - 1.0
+    above = where(large, -1.0, where(middle, size - 1.0, size))
+    r = above / where(large, size, where(middle, size + 1.0, 1.0))
+    start = where(large, math.pi / 2, where(middle, math.pi / 4, 0.0))
+    return copysign(start + r * polynomial(r * r, coefficients.ARCTAN), x)
+
+
+@inlined
+def hypot(a: Lanes, b: Lanes) -> Lanes:
+    result = sqrt(a * a + b * b)
+    out_of_range = (result > 1e150) | (result < 1e-150)
+    if any_of(out_of_range):
+        unit = where(result > 1.0, 2.0**600, 2.0**-600)
+        a, b = a / unit, b / unit
+        result = where(out_of_range, unit * sqrt(a * a + b * b), result)
+    return result
+
+
+@inlined
+def log_add(a: Lanes, b: Lanes) -> Lanes:
+    """log(exp(a) + exp(b))."""
+    return maximum(a, b) + log1p(exp(where(a == b, 0.0, -abs(a - b))))
+
+
+@inlined
+def clip(x: Lanes, lower: Lanes, upper: Lanes) -> Lanes:
+    return minimum(maximum(x, lower), upper)

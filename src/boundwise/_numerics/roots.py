@@ -1,0 +1,55 @@
+"""Roots of increasing functions, one for each row."""
+
+import math
+
+from boundwise._numerics.compiler import jitable
+from boundwise._numerics.lanes import Kernel, Lanes, any_of, copysign, where
+
+_MAX_STEPS = 300
+
+
+@jitable
+def solve(
+    f: Kernel,
+    parameters: Lanes,
+    guess: Lanes,
+    stride: Lanes,
+    lower: Lanes,
+    upper: Lanes,
+    tolerance: float,
+) -> Lanes:
+    """Where `f(x, parameters) -> (value, slope)` rises through zero, between `lower` and `upper`.
+
+    Takes Newton steps, or secant steps if the slope is NaN, and falls back on bisection, or on a
+    growing `stride` towards an infinite end. The step from a value below `tolerance` is the last,
+    so the result is far better than that. A NaN value gives NaN. Finished rows are passed as NaN.
+    """
+    x = guess
+    previous, previous_value, two_back = math.nan, math.nan, math.inf
+    active = x == x
+    for _ in range(_MAX_STEPS):
+        value, slope = f(where(active, x, math.nan), parameters)
+        lower, upper = where(value < 0.0, x, lower), where(value > 0.0, x, upper)
+        slope = where(slope == slope, slope, (value - previous_value) / (x - previous))
+        proposal = x - value / slope
+        converged = abs(value) <= tolerance
+        stuck = (proposal == x) & (slope < math.inf)
+        inside = (proposal > lower) & (proposal < upper)
+        bracketed = upper - lower < math.inf
+        trusted = inside & where(
+            bracketed, abs(value) < 0.7 * two_back, abs(proposal - x) < 8.0 * stride
+        )
+        fallback = where(bracketed, 0.5 * lower + 0.5 * upper, x - copysign(stride, value))
+        fallback = where(fallback < lower, 0.5 * (x + lower), fallback)
+        fallback = where(fallback > upper, 0.5 * (x + upper), fallback)
+        following = where(
+            trusted | (converged & inside), proposal, where(converged | stuck, x, fallback)
+        )
+        stride = where(trusted, stride + abs(following - x), 4.0 * stride)
+        two_back = where(previous == previous, abs(previous_value), math.inf)
+        previous, previous_value = x, value
+        x = where(active, where(value == value, following, math.nan), x)
+        active = active & ~converged & (abs(x - previous) > 0.0) & (abs(x) < math.inf)
+        if not any_of(active):
+            break
+    return x

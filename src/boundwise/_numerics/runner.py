@@ -1,0 +1,141 @@
+"""Apply a kernel to every row of some broadcast arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boundwise._numerics.lanes import Kernel
+from boundwise._numerics.row_loop import ROW, row_loop
+from boundwise._numerics.simd import WIDTH
+from boundwise._numerics.threads import in_slices
+
+_FIRST_SLICE = 32 * WIDTH
+
+
+def run(kernel: Kernel, *arguments: Any, outputs: int = 1) -> Any:
+    """`kernel(*arguments)` for each row, compiled and on all cores.
+
+    An argument is a number or an array, None, a `jitable` function, or a tuple (named or not) of
+    those. The kernel is compiled once for each arrangement of them. A row with any NaN among its
+    arguments gives NaN. The result has the broadcast shape, and is a tuple if there are several
+    `outputs`.
+    """
+    columns: list[Any] = []
+    loop = row_loop(kernel, _flatten(arguments, columns), outputs)
+    shape, rows, padded = _align(columns)
+    results = np.empty((outputs, max(rows, WIDTH)))
+    if rows <= _FIRST_SLICE:
+        loop(padded, results, 0, rows)
+    else:
+        in_slices(lambda start, stop: loop(padded, results, start, stop), rows, _FIRST_SLICE)
+    if not shape:
+        return results[0, 0] if outputs == 1 else tuple(results[:, 0])
+    shaped = results[:, :rows].reshape(outputs, *shape)
+    return shaped[0] if outputs == 1 else tuple(shaped)
+
+
+def largest(kernel: Kernel, *arguments: Any) -> float:
+    """The maximum of what `run` would give, ignoring NaN, without storing it. -inf if no rows."""
+    columns: list[Any] = []
+    loop = row_loop(kernel, _flatten(arguments, columns), 0)
+    _, rows, padded = _align(columns)
+    maxima = []
+
+    def work(start: int, stop: int) -> None:
+        running = np.full((1, WIDTH), -np.inf)
+        loop(padded, running, start, stop)
+        maxima.append(running.max())
+
+    in_slices(work, rows, _FIRST_SLICE)
+    return float(max(maxima))
+
+
+def interpret(kernel: Kernel, *arguments: Any, outputs: int = 1) -> Any:
+    """Like `run`, but uncompiled, so that the arguments may include any Python function."""
+    missing = missing_rows(arguments)
+    with np.errstate(all="ignore"):
+        results = kernel(*map_rows(lambda a: np.broadcast_to(a, missing.shape), arguments))
+    if outputs == 1:
+        return np.where(missing, np.nan, results)[()]
+    return tuple(np.where(missing, np.nan, result)[()] for result in results)
+
+
+def fill_gaps(results: Any, careful: Kernel, *arguments: Any) -> Any:
+    """`results`, with `careful(*arguments)` on the rows where a fast formula gave up with NaN."""
+    gaps = np.isnan(results)
+    if not gaps.any():
+        return results
+    filled = np.atleast_1d(results)
+    rows = np.nonzero(np.atleast_1d(gaps))
+    present = ~missing_rows(take_rows(arguments, filled.shape, rows))
+    rows = tuple(index[present] for index in rows)
+    if present.any():
+        filled[rows] = careful(*take_rows(arguments, filled.shape, rows))
+    return filled.reshape(np.shape(results))[()]
+
+
+def missing_rows(argument: Any) -> Any:
+    """Whether each row has a NaN anywhere in a kernel's argument."""
+    columns: list[Any] = []
+    _flatten((argument,), columns)
+    missing = np.zeros(_common_shape(columns), bool)
+    for column in columns:
+        missing |= np.isnan(column)
+    return missing
+
+
+def map_rows(function: Kernel, argument: Any) -> Any:
+    """A kernel's argument with `function` applied to each array in it."""
+    if isinstance(argument, tuple):
+        items = [map_rows(function, item) for item in argument]
+        return getattr(argument, "_make", tuple)(items)
+    return argument if argument is None or callable(argument) else function(argument)
+
+
+def shape_of(argument: Any) -> tuple[int, ...]:
+    """The broadcast shape of the arrays in a kernel's argument."""
+    columns: list[Any] = []
+    _flatten((argument,), columns)
+    return _common_shape(columns)
+
+
+def take_rows(argument: Any, shape: tuple[int, ...], index: Any) -> Any:
+    """A kernel's argument, broadcast to `shape` and then indexed."""
+    return map_rows(lambda array: np.broadcast_to(array, shape)[index], argument)
+
+
+def _flatten(arguments: tuple[Any, ...], columns: list[Any]) -> tuple[Any, ...]:
+    """Append the arrays to `columns`, and return a hashable description of the arrangement."""
+    layout: list[Any] = [type(arguments)]
+    for argument in arguments:
+        if isinstance(argument, tuple):
+            layout.append(_flatten(argument, columns))
+        elif argument is None or callable(argument):
+            layout.append(argument)
+        else:
+            columns.append(argument)
+            layout.append(ROW)
+    return tuple(layout)
+
+
+def _common_shape(columns: list[Any]) -> tuple[int, ...]:
+    shapes = {np.shape(column) for column in columns if not isinstance(column, float)}
+    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+
+
+def _align(columns: list[Any]) -> tuple[tuple[int, ...], int, tuple[Any, ...]]:
+    """The shape, its size, and each column as a single value or as at least `WIDTH` rows."""
+    shape = _common_shape(columns)
+    rows = math.prod(shape)
+    aligned = []
+    for column in columns:
+        array = np.ascontiguousarray(column, np.float64)
+        if array.size != 1:
+            if array.shape != shape:
+                array = np.broadcast_to(array, shape)
+            array = array.ravel() if rows >= WIDTH else np.resize(array, WIDTH)
+        elif array.ndim > 1:
+            array = array.ravel()
+        aligned.append(array)
+    return shape, rows, tuple(aligned)
