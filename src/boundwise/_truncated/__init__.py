@@ -1,0 +1,1 @@
+"""Kernels for a normal or Student law cut to a set."""

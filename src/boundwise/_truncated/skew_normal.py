@@ -1,0 +1,132 @@
+"""Closed forms for the commonest `Selection` laws, by way of the bivariate normal.
+
+They cancel in the thin tails. Each watches its own error, and gives NaN where quadrature must take
+over. A law arrives as a `Recipe`, so that its parameters are worked out on the fly, never stored.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from boundwise._numerics.bivariate import orthant
+from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.elementary import exp, log, log1p
+from boundwise._numerics.lanes import Kernel, Lanes, any_of, minimum, polynomial, sqrt, where
+from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_pdf
+from boundwise._numerics.roots import solve
+from boundwise._truncated.anchored import mass, moments
+from boundwise._truncated.selection import (
+    Selection,
+    given,
+    log_kernel,
+    log_normaliser_at_power_one,
+    truncated_part,
+)
+
+_TOLERANCE = 2e-12
+
+
+class Recipe(NamedTuple):
+    """`build(ingredients)` is a `Selection`."""
+
+    build: Kernel
+    ingredients: Any
+
+
+@inlined
+def as_given(law: Selection) -> Selection:
+    return law
+
+
+@inlined
+def _ends(law: Selection) -> tuple[Lanes, Lanes, Lanes]:
+    """The standardised ends and the correlation, reflected so that the interval leans upwards."""
+    lower, upper = law.outside - law.left, law.outside + law.right
+    flip = -lower > upper
+    return where(flip, -upper, lower), where(flip, -lower, upper), where(flip, -law.rho, law.rho)
+
+
+@jitable
+def log_density(y: Lanes, recipe: Recipe) -> Lanes:
+    """For power 1, normal or Student."""
+    law = recipe.build(recipe.ingredients)
+    kernel = log_kernel((y - law.centre) / law.scale, law, mass(truncated_part(law)))
+    return kernel - log_normaliser_at_power_one(law, law.df) - log(law.scale)
+
+
+@jitable
+def log_density_of_square(y: Lanes, recipe: Recipe) -> Lanes:
+    """For power 2, whose normaliser is the chance that two correlated normals both lie inside."""
+    law = recipe.build(recipe.ingredients)
+    lower, upper, rho = _ends(law)
+    variance = 1.0 - 0.5 * rho * rho
+    unit = 1.0 / sqrt(variance)
+    lower, upper = lower * unit, upper * unit
+    correlation, rest = 0.5 * rho * rho / variance, law.rest / variance
+    both, error = orthant(-lower, -lower, correlation, rest)
+    if any_of(upper < math.inf):
+        one, one_error = orthant(-lower, -upper, correlation, rest)
+        neither, neither_error = orthant(-upper, -upper, correlation, rest)
+        both = where(upper < math.inf, both - 2.0 * one + neither, both)
+        error = where(upper < math.inf, error + 2.0 * one_error + neither_error, error)
+    # With this mass the kernel is (pdf(u)·P(inside | u))², whose integral is both/(2√π).
+    kernel = log_kernel((y - law.centre) / law.scale, law, ROOT_2PI / normal_pdf(law.outside))
+    normaliser = log(both * (0.5 / math.sqrt(math.pi))) + log(law.scale)
+    return where((error < _TOLERANCE * both) & (both > 1e-200), kernel - normaliser, math.nan)
+
+
+@inlined
+def _tail(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
+    """P(sign·T ≤ sign·t) for power 1."""
+    lower, upper, rho = _ends(law)
+    u = sign * (t + law.rho * law.outside)
+    joint, error = orthant(u, -lower, -sign * rho, law.rest)
+    if any_of(upper < math.inf):
+        past, past_error = orthant(u, -upper, -sign * rho, law.rest)
+        joint = where(upper < math.inf, joint - past, joint)
+        error = where(upper < math.inf, error + past_error, error)
+    return where(error < _TOLERANCE * joint, joint / (cut_mass * normal_pdf(law.outside)), math.nan)
+
+
+@jitable
+def log_tail(y: Lanes, sign: Lanes, recipe: Recipe) -> Lanes:
+    """log P(Y ≤ y) if `sign` is 1, and log P(Y > y) if it is −1, for power 1."""
+    law = recipe.build(recipe.ingredients)
+    cut = truncated_part(law)
+    t = (y - law.centre) / law.scale
+    side = where(t < law.rho * moments(cut)[0], 1.0, -1.0)
+    smaller = _tail(t, side, law, mass(cut))
+    return where(side == sign, log(smaller), log1p(-smaller))
+
+
+@jitable
+def _halley(t: Lanes, parameters: tuple[Selection, Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    """The error in the log tail, and a slope that turns Newton's step into Halley's."""
+    law, sign, p, cut_mass = parameters
+    tail = _tail(t, sign, law, cut_mass)
+    error = sign * log(tail / p)
+    shape, top, _, exponent = given(t, law)
+    hazard = exp(-exponent - LOG_ROOT_2PI) * mass(shape) / (cut_mass * tail)
+    score = (law.rho * (top + law.rest * moments(shape)[0]) - t) / (law.rest * law.rest)
+    return error, hazard - minimum(0.5 * error * (score - sign * hazard), 0.5 * hazard)
+
+
+@jitable
+def quantile(probability: Lanes, sign: Lanes, recipe: Recipe) -> Lanes:
+    """The inverse of `log_tail`, from the normal law with the same mean and variance."""
+    law = recipe.build(recipe.ingredients)
+    sign = where(probability > 0.5, -sign, sign)
+    p = minimum(probability, 1.0 - probability)
+    cut = truncated_part(law)
+    mean, length, variance = moments(cut)
+    spread = sqrt(law.rest * law.rest + (law.rho * length) * (law.rho * length) * variance)
+    guess = law.rho * mean - sign * spread * rough_normal_isf(p)
+    t = solve(_halley, (law, sign, p, mass(cut)), guess, spread, -math.inf, math.inf, 3e-5)
+    return law.centre + law.scale * t
+
+
+@inlined
+def rough_normal_isf(p: Lanes) -> Lanes:
+    """Hastings' approximation for p ≤ 1/2, good to 5e-4."""
+    root = sqrt(-2.0 * log(p))
+    above = polynomial(root, (0.010328, 0.802853, 2.515517))
+    return root - above / polynomial(root, (0.001308, 0.189269, 1.432788, 1.0))

@@ -1,0 +1,1 @@
+"""The sets that a quantity is known to lie in."""

@@ -1,0 +1,20 @@
+"""What every constraint offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from boundwise._immutable import Immutable
+
+
+class Constraint(Immutable, ABC):
+    """A closed convex set."""
+
+    @abstractmethod
+    def contains(self, x: ArrayLike) -> Any:
+        """Whether each row of `x` lies in the set."""
+
+    @abstractmethod
+    def project(self, x: ArrayLike) -> Any:
+        """The point of the set nearest to each row of `x`."""

@@ -1,0 +1,208 @@
+"""The generalised skew-normal and skew-t laws: predictions, and posteriors of two samples."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise import _checks as checks
+from boundwise._checks import Values
+from boundwise._numerics.compiler import jitable
+from boundwise._numerics.density import Density, Weight
+from boundwise._numerics.lanes import Kernel, Lanes
+from boundwise._numerics.runner import fill_gaps, interpret, run
+from boundwise._numerics.student import LARGEST_DF
+from boundwise._truncated import selection, skew_normal
+from boundwise._truncated.anchored import mass
+from boundwise._truncated.interval import Cut
+from boundwise._truncated.selection import Selection
+from boundwise._truncated.skew_normal import Recipe
+from boundwise.distributions.base import Shape
+from boundwise.distributions.integrated import Integrated
+from boundwise.distributions.truncated import Truncated, truncated
+
+
+@jitable
+def _built(recipe: Recipe) -> tuple[Lanes, ...]:
+    """The fields of the `Selection` with df last, and before it the mass of the truncated part."""
+    law = recipe.build(recipe.ingredients)
+    return (*law[:8], mass(selection.truncated_part(law)), _or_infinity(law.df))
+
+
+@jitable
+def _or_infinity(df: Lanes | None) -> Lanes:
+    if df is None:
+        return math.inf
+    return df
+
+
+class Skewed(Integrated):
+    """A `Selection` law: closed forms where they are accurate, and quadrature elsewhere."""
+
+    _parameters: Recipe
+    """Its ingredients have a `power`."""
+
+    _is_student: bool
+
+    @cached_property
+    def _law_and_mass(self) -> tuple[Selection, Values]:
+        *fields, cut_mass, df = run(_built, self._parameters, outputs=10)
+        return Selection._make([*fields, df if self._is_student else None]), cut_mass
+
+    @property
+    def _law(self) -> Selection:
+        return self._law_and_mass[0]
+
+    def _has_power(self, power: float) -> bool:
+        return bool(np.all(self._parameters.ingredients.power == power))
+
+    def _truncated_part(self) -> Truncated:
+        law = self._law
+        return truncated(Cut(-law.outside, 1.0, -law.left, law.right, law.df))
+
+    def _location_and_scale(self) -> tuple[Values, Values]:
+        return self._law.centre, self._law.scale
+
+    def _tail_index(self) -> Values:
+        return interpret(selection.tail_index, self._law, self._law.df)
+
+    def _make_density(self) -> Density:
+        law, cut_mass = self._law_and_mass
+        # The cut law's mass, over its peak density, is about as long as its spread.
+        spread = np.hypot(law.rest, law.rho * np.minimum(cut_mass, 1.0)) / np.sqrt(law.power)
+        step = 1.5 * self._to_variable(spread)[0]
+        noise = 1e-15 * law.power
+        return Density(Weight(selection.weight, self._law_and_mass, 0.0, step, noise=noise))
+
+    def _fast(self, kernel: Kernel, careful: Kernel, *arguments: Any) -> Values:
+        """`kernel(*arguments)`, with the method `careful` on the rows that it gives up on."""
+
+        def by_quadrature(*rows: Any) -> Values:
+            return careful(self._unchecked(rows[-1]), *rows[:-1])
+
+        results = run(kernel, *arguments, self._parameters)
+        return fill_gaps(results, by_quadrature, *arguments, self._parameters)
+
+    def _log_density(self, y: Values) -> Values:
+        if self._has_power(1):
+            return run(skew_normal.log_density, y, self._parameters)
+        return super()._log_density(y)
+
+    def _standard_mean(self) -> Values:
+        if not self._has_power(1):
+            return super()._standard_mean()
+        with np.errstate(invalid="ignore"):
+            return self._law.rho * self._truncated_part().mean()
+
+    @np.errstate(all="ignore")
+    def _standard_spread(self) -> Values:
+        if not self._has_power(1):
+            return super()._standard_spread()
+        law, cut = self._law, self._truncated_part()
+        spread, noise = cut.std(), law.rest
+        if law.df is not None:
+            distance = np.hypot(spread, law.outside + cut.mean())
+            noise = noise * np.hypot(np.sqrt(law.df), distance) / np.sqrt(law.df - 1)
+        return np.hypot(law.rho * spread, noise)
+
+    def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
+        if not self._has_power(1):
+            return super()._draw(size, rng)
+        law, offset = self._law, self._truncated_part()._draw(size, rng)
+        if law.df is None:
+            noise = rng.standard_normal(size)
+        else:
+            distance = np.hypot(np.sqrt(law.df), law.outside + offset)
+            noise = distance / np.sqrt(law.df + 1) * rng.standard_t(law.df + 1, size)
+        return law.centre + law.scale * (law.rho * offset + law.rest * noise)
+
+
+class GeneralisedSkewNormal(Skewed):
+    """The law of loc + scale·z, where z has density ∝ φ(z)·(Φ(a0 + a1·z) − Φ(a2 + a1·z))ⁿ.
+
+    `n` is any real number from 1 up. Leave out `a2` for the one-sided law.
+
+    Examples
+    --------
+    >>> print(f"{GeneralisedSkewNormal(n=2, a0=1, a1=1).mean():.6f}")
+    0.456554
+    """
+
+    _is_student = False
+
+    def __init__(
+        self,
+        n: ArrayLike,
+        a0: ArrayLike,
+        a1: ArrayLike,
+        a2: ArrayLike = -math.inf,
+        *,
+        loc: ArrayLike = 0.0,
+        scale: ArrayLike = 1.0,
+    ) -> None:
+        self._set(_parameters=_from_paper(n, a0, a1, a2, loc, scale, None))
+
+    def _log_density(self, y: Values) -> Values:
+        if self._has_power(2):
+            return self._fast(skew_normal.log_density_of_square, Integrated._log_density, y)
+        return super()._log_density(y)
+
+    def _log_tail(self, y: Values, sign: float) -> Values:
+        if self._has_power(1):
+            return self._fast(skew_normal.log_tail, Integrated._log_tail, y, sign)
+        return super()._log_tail(y, sign)
+
+    def _quantile(self, probability: Values, sign: float) -> Values:
+        if self._has_power(1):
+            return self._fast(skew_normal.quantile, Integrated._quantile, probability, sign)
+        return super()._quantile(probability, sign)
+
+
+class GeneralisedSkewStudent(Skewed):
+    """The Student counterpart of `GeneralisedSkewNormal`, which it tends to as `df` grows.
+
+    With u = z/√n and m = `df`, the density of z is proportional to the n-th power of
+    (m + u²)^(−(m + 1/n)/2)·(T(w·(a0 + a1·z)) − T(w·(a2 + a1·z))), where T is Student's distribution
+    function on m + 1/n degrees and w² = (m + 1/n)/(m + u²). For n = 1 it is the extended skew-t.
+    """
+
+    _is_student = True
+
+    def __init__(
+        self,
+        df: ArrayLike,
+        n: ArrayLike,
+        a0: ArrayLike,
+        a1: ArrayLike,
+        a2: ArrayLike = -math.inf,
+        *,
+        loc: ArrayLike = 0.0,
+        scale: ArrayLike = 1.0,
+    ) -> None:
+        degrees = np.minimum(checks.degrees_of_freedom("df", df), LARGEST_DF)
+        self._set(_parameters=_from_paper(n, a0, a1, a2, loc, scale, degrees))
+
+    def _radius(self) -> Values:
+        return np.hypot(np.sqrt(self._law.df), self._law.outside)
+
+    def _to_variable(self, t: Values) -> tuple[Values, Values]:
+        return np.arcsinh(t / self._radius()), -np.log(np.hypot(t, self._radius()))
+
+    def _from_variable(self, v: Values) -> Values:
+        return self._radius() * np.sinh(v)
+
+
+def _from_paper(n: Any, a0: Any, a1: Any, a2: Any, loc: Any, scale: Any, df: Values) -> Recipe:
+    n = checks.within_range("n", n, "at least 1 and finite", lambda x: (x >= 1) & (x < math.inf))
+    a0, a1, a2 = checks.as_floats("a0", a0), checks.finite("a1", a1), checks.as_floats("a2", a2)
+    loc, scale = checks.finite("loc", loc), checks.positive("scale", scale)
+    checks.common_shape(n=n, a0=a0, a1=a1, a2=a2, loc=loc, scale=scale, df=df)
+    checks.refuse(a2 >= a0, "a2 must be below a0", a2, a0)
+    rest = 1 / np.hypot(1, a1 * np.sqrt(n))
+    rho, scale = a1 * np.sqrt(n) * rest, scale * np.sqrt(n)
+    top = np.clip(0.0, -a0, -a2)
+    outside, left, right = top * rest, (top + a0) * rest, (-a2 - top) * rest
+    law = Selection(loc + scale * rho * outside, scale, rho, rest, outside, left, right, n, df)
+    return Recipe(skew_normal.as_given, law)

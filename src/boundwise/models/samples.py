@@ -1,0 +1,200 @@
+"""The models of one and two normal samples."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise import _checks as checks
+from boundwise._checks import Values
+from boundwise._errors import UnsupportedError
+from boundwise._numerics.student import LARGEST_DF
+from boundwise._problem import EstimatedScale, Other, Problem
+from boundwise.constraints.base import Constraint
+from boundwise.constraints.elementwise import Between
+from boundwise.models.fit import Fit, labels_of
+from boundwise.models.model import Model
+from boundwise.models.replicates import mean_and_spread
+from boundwise.models.scalar_fit import ScalarFit
+from boundwise.noise import NORMAL, Noise, Normal
+
+
+class SampleModel(Model):
+    """What `OneSample` and `TwoSample` share."""
+
+    df: Values
+    prior_power: Values
+    noise: Noise
+
+    _constraint: Between
+    _estimated: EstimatedScale | None
+    _by_row: dict[str, Values]
+
+    def _setup(
+        self, constraint: Any, df: ArrayLike, prior_power: ArrayLike, noise: Noise, **errors: Values
+    ) -> None:
+        if not isinstance(constraint, Between):
+            raise TypeError(
+                f"The constraint must be one such as AtLeast(0), but got {constraint!r}."
+            )
+        if not isinstance(noise, Noise):
+            raise TypeError(f"noise must be one such as noise.Student(5), but got {noise!r}.")
+        df, power = checks.degrees_of_freedom("df", df), checks.finite("prior_power", prior_power)
+        bounds = {"lower": constraint.lower, "upper": constraint.upper}
+        by_row = {**errors, **bounds, "df": df, "prior_power": power}
+        checks.common_shape(**by_row)
+        estimated = _estimated_scale(df, power, noise)
+        self._set(**errors, df=df, prior_power=power, noise=noise)
+        self._set(_constraint=constraint, _estimated=estimated, _by_row=by_row)
+
+    def _problem(self, x: Values, se: Values, other: Other | None = None) -> Problem:
+        bounds = self._constraint
+        return Problem(x, se, bounds.lower, bounds.upper, other, self._estimated)
+
+    def _fit(self, problem: Problem, labelled: Any, **data: Values) -> Fit:
+        shape = checks.common_shape(**data, **self._by_row)
+        return ScalarFit(self, problem, shape, labels_of(labelled), self.noise)._warned()
+
+
+def _estimated_scale(df: Values, prior_power: Values, noise: Noise) -> EstimatedScale | None:
+    """None if every standard error is known, which selects the faster normal kernels."""
+    if not isinstance(noise, Normal):
+        if np.any(df == math.inf):
+            raise UnsupportedError(f"The noise {noise!r} needs a finite df.")
+        noise.require_proper(df, prior_power)
+    if isinstance(df, float) and df == math.inf and isinstance(prior_power, float):
+        return None
+    improper = df + prior_power <= 0
+    checks.refuse(improper, "df + prior_power must be positive for a posterior", df, prior_power)
+    return EstimatedScale(np.minimum(df, LARGEST_DF), prior_power)
+
+
+class OneSample(SampleModel):
+    """A normal estimate whose true value is known to lie in `within`.
+
+    Every number may be an array with a value for each row. A missing one gives NaN in its row.
+
+    Parameters
+    ----------
+    se
+        The standard error of the estimate.
+    within
+        The constraint on the true value.
+    df
+        The degrees of freedom of `se`, if it is itself an estimate.
+    prior_power
+        The l in the prior 1/σ^(l + 1). It matters only with finite `df`.
+    noise
+        The spherical law of the errors. Any but the normal one needs finite `df`.
+
+    Examples
+    --------
+    >>> from boundwise import AtLeast
+    >>> fit = OneSample(se=1.0, within=AtLeast(0)).fit(-0.5)
+    >>> print(f"{fit.estimate():.4f}")
+    0.6411
+    """
+
+    _shown = ("se", "within", "df")
+    se: Values
+
+    def __init__(
+        self,
+        *,
+        se: ArrayLike,
+        within: Constraint,
+        df: ArrayLike = math.inf,
+        prior_power: ArrayLike = 0.0,
+        noise: Noise = NORMAL,
+    ) -> None:
+        self._setup(within, df, prior_power, noise, se=checks.positive("se", se))
+
+    @property
+    def within(self) -> Constraint:
+        """The constraint on the true value."""
+        return self._constraint
+
+    def fit(self, x: ArrayLike) -> Fit:
+        """Condition on the observed estimate `x`. Warns if it contradicts the constraint."""
+        values = checks.finite("x", x)
+        return self._fit(self._problem(values, self.se), x, x=values)
+
+    @classmethod
+    def fit_replicates(cls, values: ArrayLike, *, within: Constraint, **options: Any) -> Fit:
+        """Fit the mean of raw replicates, with its standard error and df estimated from them.
+
+        The last axis of `values` holds the replicates, and missing ones are left out. A row with
+        none gives NaN. `options` go to the model.
+
+        Examples
+        --------
+        >>> from boundwise import AtLeast
+        >>> fit = OneSample.fit_replicates([-0.2, 0.1, None, -0.4, 0.2], within=AtLeast(0))
+        >>> print(f"{fit.estimate():.3f}, and at most {fit.interval(side='upper').upper:.3f}")
+        0.085, and at most 0.392
+        """
+        count, mean, sd = mean_and_spread(values)
+        fit = cls(se=sd / np.sqrt(count), within=within, df=count - 1, **options).fit(mean)
+        fit._set(_future_sd=sd, _labels=labels_of(values) if np.ndim(mean) else None)
+        return fit
+
+
+class TwoSample(SampleModel):
+    """Normal estimates of θ1 and θ2, where θ1 − θ2 is known to lie in `difference`.
+
+    Results are about θ1; `Fit.of` gives the others. Every number may be an array.
+
+    Parameters
+    ----------
+    se1, se2
+        The standard errors. `se2` may be 0, for a θ2 that is known exactly.
+    difference
+        The constraint on θ1 − θ2.
+    corr
+        The correlation of the two estimates.
+    df
+        The degrees of freedom of the one pooled variance behind both standard errors.
+    prior_power
+        The l in the prior 1/σ^(l + 1). It matters only with finite `df`.
+
+    Examples
+    --------
+    >>> from boundwise import AtLeast
+    >>> fit = TwoSample(se1=1.0, se2=1.0, difference=AtLeast(0)).fit(0.3, 1.1)
+    >>> print(f"{fit.estimate():.3f}, {fit.predict(sd=1.0).sf(2.0):.3f}")
+    1.141, 0.253
+    """
+
+    _shown = ("se1", "se2", "difference", "corr", "df")
+    se1: Values
+    se2: Values
+    corr: Values
+
+    def __init__(
+        self,
+        *,
+        se1: ArrayLike,
+        se2: ArrayLike,
+        difference: Constraint,
+        corr: ArrayLike = 0.0,
+        df: ArrayLike = math.inf,
+        prior_power: ArrayLike = 0.0,
+    ) -> None:
+        errors = {
+            "se1": checks.positive("se1", se1),
+            "se2": checks.non_negative("se2", se2),
+            "corr": checks.within_range("corr", corr, "above -1 and below 1", lambda r: abs(r) < 1),
+        }
+        self._setup(difference, df, prior_power, NORMAL, **errors)
+
+    @property
+    def difference(self) -> Constraint:
+        """The constraint on θ1 − θ2."""
+        return self._constraint
+
+    def fit(self, x1: ArrayLike, x2: ArrayLike) -> Fit:
+        """Condition on the two observed estimates. Warns if they contradict the constraint."""
+        first, second = checks.finite("x1", x1), checks.finite("x2", x2)
+        problem = self._problem(first, self.se1, Other(second, self.se2, self.corr))
+        return self._fit(problem, x1, x1=first, x2=second)

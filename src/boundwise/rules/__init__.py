@@ -1,0 +1,1 @@
+"""Estimates, intervals and densities of a problem, with the integrals that calibrate them."""

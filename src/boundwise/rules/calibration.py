@@ -1,0 +1,66 @@
+"""The half-width about the restricted MLE of θ1 that keeps a level over a whole interval.
+
+In units of se1 the MLE's error is rest·N + rho·clip(Z, −below, above), where N and Z are standard
+normal and the truth lies `below` and `above` standard errors of d from the ends.
+"""
+
+import math
+
+from boundwise._numerics import law
+from boundwise._numerics.bivariate import orthant
+from boundwise._numerics.compiler import jitable
+from boundwise._numerics.elementary import log
+from boundwise._numerics.lanes import Lanes, maximum, minimum, where
+from boundwise._numerics.normal import normal_cdf
+from boundwise._numerics.roots import solve
+
+_OUT_OF_REACH = 40.0
+
+
+@jitable
+def _clipping_effect(c: Lanes, room: Lanes, rho: Lanes, rest: Lanes) -> Lanes:
+    """What clipping Z above at `room` adds to the chance of an error over c."""
+    room = minimum(room, _OUT_OF_REACH)
+    clipped = normal_cdf(-room) * normal_cdf((rho * room - c) / rest)
+    return clipped - orthant(-room, -c, rho, rest)[0]
+
+
+@jitable
+def chance_above(c: Lanes, below: Lanes, above: Lanes, rho: Lanes, rest: Lanes) -> Lanes:
+    """The chance that the MLE's error exceeds c."""
+    effects = _clipping_effect(c, above, rho, rest) + _clipping_effect(c, below, -rho, rest)
+    return normal_cdf(-c) + effects
+
+
+@jitable
+def _spare_on_both_sides(c: Lanes, setting: tuple[Lanes, ...]) -> tuple[Lanes, Lanes]:
+    miss, width, rho, rest = setting
+    at_end = chance_above(c, 0.0 * c, width, rho, rest) + chance_above(c, width, 0.0 * c, rho, rest)
+    at_centre = 2.0 * chance_above(c, 0.5 * width, 0.5 * width, rho, rest)
+    return log(miss / maximum(maximum(at_end, at_centre), 1e-6 * miss)), math.nan
+
+
+@jitable
+def _spare_on_one_side(c: Lanes, setting: tuple[Lanes, ...]) -> tuple[Lanes, Lanes]:
+    miss, width, rho, rest = setting
+    return log(miss / maximum(chance_above(c, 0.0 * c, width, rho, rest), 1e-6 * miss)), math.nan
+
+
+@jitable
+def two_sided(miss: Lanes, width: Lanes, rho: Lanes, rest: Lanes) -> Lanes:
+    """The worst truth is at an end or at the centre. Clipping only helps, so z is the most."""
+    z, rho = law.isf(0.5 * miss, None), abs(rho)
+    least, most = rest * z, minimum(z, rest * z + rho * width)
+    guess = where(width < 2.0 * _OUT_OF_REACH, most, math.nan)
+    setting = (miss, width, rho, rest)
+    c = solve(_spare_on_both_sides, setting, guess, 0.05 * most, least, most, 1e-10)
+    return where(c == c, c, z)
+
+
+@jitable
+def one_sided(miss: Lanes, width: Lanes, rho: Lanes, rest: Lanes) -> Lanes:
+    """For a limit that a bound pushes the MLE towards. The worst truth is on that bound."""
+    z, rho = law.isf(miss, None), abs(rho)
+    most = minimum(law.isf(0.5 * miss, None), rest * z + rho * width)
+    setting = (miss, width, rho, rest)
+    return solve(_spare_on_one_side, setting, most, 0.05 * abs(most), rest * z, most, 1e-10)
