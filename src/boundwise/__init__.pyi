@@ -3,6 +3,7 @@ from . import noise as noise
 from . import tables as tables
 from ._errors import ConflictWarning as ConflictWarning
 from ._errors import UnsupportedError as UnsupportedError
+from .constraints.box import Box as Box
 from .constraints.elementwise import AtLeast as AtLeast
 from .constraints.elementwise import AtMost as AtMost
 from .constraints.elementwise import Between as Between
