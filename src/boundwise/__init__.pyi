@@ -21,5 +21,8 @@ from .losses import Squared as Squared
 from .models.fit import Fit as Fit
 from .models.samples import OneSample as OneSample
 from .models.samples import TwoSample as TwoSample
+from .risk.results import Coverage as Coverage
+from .risk.results import Guarantee as Guarantee
+from .risk.results import Risk as Risk
 from .rules.named import PlugIn as PlugIn
 from .rules.named import Stein as Stein

@@ -1,0 +1,1 @@
+"""Exact and simulated risk, coverage and guarantees."""
