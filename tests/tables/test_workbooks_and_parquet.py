@@ -38,6 +38,14 @@ def test_a_sheet_keeps_its_types_and_every_digit(tmp_path, estimate_file):
     ]
 
 
+def test_only_text_cells_can_have_a_thousands_point(tmp_path, estimate_file):
+    save_workbook(tmp_path / "a.xlsx", S=[["x", "se"], [1.234, "0,5"], ["1.234", "0,5"]])
+    with pytest.raises(ValueError, match=r"row 3, column 'x': '1.234' is ambiguous"):
+        estimate_file(None, "a.xlsx").collect()
+    result = estimate_file(None, "a.xlsx", {"decimal": "comma"}).collect()
+    assert result["x"].to_list() == [1.234, 1234]
+
+
 def test_sheets_are_chosen_by_name_when_several_fit(tmp_path, estimate_file):
     sheets = {name: [["x", "se"], [x, 1]] for name, x in [("May", 1), ("June", 2)]}
     save_workbook(tmp_path / "a.xlsx", **sheets)

@@ -1,6 +1,7 @@
 """Read one sheet of a workbook."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +29,14 @@ def read_excel(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterat
             raise ValueError(f"{path}, sheet {sheet!r} is empty.")
         head = text.head(MOST_TITLE_ROWS + 1).rows()
         above = 1 + max(range(len(head)), key=lambda row: header_score(head[row], wanted))
+        header = [(cell or "").strip() for cell in head[above - 1]]
         frame = text.slice(above)
         if frame.height:
-            typed = _load(book, sheet, skip_rows=above, schema_sample_rows=None)
-            numbers = _load(book, sheet, skip_rows=above, dtypes="float")
-            frame = pl.DataFrame(list(map(_as_typed, frame, typed, numbers)))
+            used = [fold(name) in map(fold, wanted) for name in header]
+            frame = _cells(frame, partial(_load, book, sheet, skip_rows=above), used)
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"{path} cannot be read as a workbook: {reason}") from None
-    header = [(cell or "").strip() for cell in head[above - 1]]
     frame, positions = without_blank_rows(frame, numbered(above + 1, frame.height))
     yield Block(header, frame, f"{path}, sheet {sheet!r}, row", positions, Marks(), 1.0)
 
@@ -70,18 +70,37 @@ def _choose_sheet(
     return best[0]
 
 
-def _as_typed(text: pl.Series, typed: pl.Series, numbers: pl.Series) -> pl.Series:
-    """One column, from the reader's three views of it, none of which is always whole."""
+def _cells(text: pl.DataFrame, load: Callable[..., pl.DataFrame], used: list[bool]) -> pl.DataFrame:
+    """The reader gives each column one type, so a mixed one is pieced from several readings."""
+    columns = list(map(_of_one_type, text, load(schema_sample_rows=None)))
+    if all(column is not None for column in columns):
+        return pl.DataFrame(columns)
+    # Read as truth values, text is null and numbers are not.
+    mixed = map(_as_text, text, load(dtypes="float"), load(dtypes="boolean"), used)
+    return pl.DataFrame([b if a is None else a for a, b in zip(columns, mixed, strict=True)])
+
+
+def _of_one_type(text: pl.Series, typed: pl.Series) -> pl.Series | None:
+    """The column, unless its cells may be of several types."""
+    numbers = text.cast(pl.Float64, strict=False).count()
+    # Among numbers, the reader turns a date or a truth value into one too, and "NA" into null.
+    if typed.count() != text.count() or numbers != (
+        text.count() if typed.dtype.is_numeric() else 0
+    ):
+        return None
+    # A workbook stores whole numbers as floats, and dates as midnight.
+    if typed.dtype == pl.Float64 and ((typed % 1 == 0) & (typed.abs() < 2**53)).all():
+        return typed.cast(pl.Int64)
+    if typed.dtype == pl.Datetime and (typed == typed.dt.truncate("1d")).all():
+        return typed.cast(pl.Date)
+    return typed
+
+
+def _as_text(text: pl.Series, numbers: pl.Series, truth: pl.Series, used: bool) -> pl.Series:
+    """A mixed column as text, in which the reader has rounded number cells to nine decimals."""
     shown = text.cast(pl.Float64, strict=False)
-    # Among numbers, the reader turns a date or a truth value into one too.
-    unmixed = shown.count() == (text.count() if typed.dtype.is_numeric() else 0)
-    if typed.dtype != pl.String and typed.count() == text.count() and unmixed:
-        # A workbook stores whole numbers as floats, and dates as midnight.
-        if typed.dtype == pl.Float64 and ((typed % 1 == 0) & (typed.abs() < 2**53)).all():
-            return typed.cast(pl.Int64)
-        if typed.dtype == pl.Datetime and (typed == typed.dt.truncate("1d")).all():
-            return typed.cast(pl.Date)
-        return typed
-    # As text, a number cell is rounded to nine decimals.
-    rounded = (shown != numbers) & numbers.is_finite()
-    return numbers.cast(pl.String).zip_with(rounded.fill_null(False), text).alias(text.name)
+    is_number = truth.is_not_null() & shown.is_not_null()
+    exact = numbers.cast(pl.String).zip_with((shown != numbers).fill_null(False), text)
+    if used:  # unlike the text 1.234, the number cannot mean a thousand and more
+        exact = exact.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+    return exact.zip_with(is_number, text).alias(text.name)

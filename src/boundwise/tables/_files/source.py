@@ -99,9 +99,7 @@ class TableFile:
         usual = block.usual_marks
         if usual.decimal == ",":  # only a habit of semicolon files, which any column can refute
             usual = infer_marks(block.frame.get_columns()[:_COLUMNS_AS_EVIDENCE], usual)
-        marks = STATED_MARKS[self.decimal] if self.decimal else infer_marks(needed, usual)
-        # A workbook's number cells reach us with a point, whatever its text cells have.
-        return marks._replace(decimal=marks.decimal + ".") if self._is_workbook else marks
+        return STATED_MARKS[self.decimal] if self.decimal else infer_marks(needed, usual)
 
 
 def _name_columns(block: Block) -> dict[int, str]:
