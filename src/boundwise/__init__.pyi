@@ -1,5 +1,6 @@
 from . import distributions as distributions
 from . import noise as noise
+from . import plots as plots
 from . import tables as tables
 from ._errors import ConflictWarning as ConflictWarning
 from ._errors import UnsupportedError as UnsupportedError

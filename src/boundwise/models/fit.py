@@ -5,12 +5,13 @@ import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
+from boundwise import plots
 from boundwise._checks import Values
 from boundwise._errors import ConflictWarning, UnsupportedError
 from boundwise._immutable import Immutable
@@ -18,8 +19,12 @@ from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
 from boundwise.models.model import Model
 from boundwise.models.summary import Summary
+from boundwise.plots.rows import require_drawable
 from boundwise.rules.limits import Limits
 from boundwise.rules.named import PlugIn, Rule, Stein, checked_rule
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 CONFLICT_LEVEL = 0.001
 """A fit warns when its smallest conflict p-value is below this, divided by the number of rows."""
@@ -162,6 +167,54 @@ class Fit(Immutable, ABC):
             *filter(None, [self._conflict_message(), self._guarantee_note()]),
         ]
         return Summary(repr(self.model), columns, self._labels, notes)
+
+    def plot(
+        self,
+        level: float = 0.95,
+        kind: str = "confidence",
+        side: str = "both",
+        *,
+        sd: float | None = None,
+        size: float | None = None,
+        label: str = "value",
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the raw value, estimate, interval and constraint, and return Matplotlib's axes.
+
+        One row is drawn with its posterior. Several rows, or the parts of a vector, stand side by
+        side.
+
+        Parameters
+        ----------
+        level, kind, side
+            As for `interval`. `"simultaneous"` adds that band to the intervals of a vector.
+        sd, size
+            As for `predict`. Give either to draw the prediction of one row too.
+        label
+            The name of the quantity, as plain text.
+        ax
+            The axes to draw on, in place of a new figure.
+        """
+        level = checks.single("level", checks.probability("level", level))
+        raw, percent = self.raw, f"{100 * level:g}%"
+        require_drawable(np.shape(raw))
+        band = self.interval(level, kind, side) if kind == "simultaneous" else None
+        kind = kind if band is None else "confidence"
+        drawn: dict[str, Any] = {"raw": raw, "estimate": self.estimate(), "ax": ax}
+        drawn["interval"] = self.interval(level, kind, side)
+        drawn["interval_label"] = f"{percent} {kind} {'interval' if side == 'both' else 'limit'}"
+        predicts, is_vector = sd is not None or size is not None, np.shape(raw) != self.shape
+        if np.ndim(raw) == 0:
+            if predicts:
+                size = 1 if size is None else size
+                drawn |= {"prediction": self.predict(sd, size=size), "unit": size}
+            return plots.densities(self.posterior, label=label, **drawn)
+        if predicts:
+            self._refuse("A plot of the predictions of several rows")
+        allowed = None if is_vector else self.posterior.support()
+        fits = self._labels is not None and len(self._labels) == np.size(raw)
+        drawn |= {"labels": self._labels if fits else None, "band_label": f"{percent} band"}
+        return plots.estimates(band=band, allowed=allowed, ylabel=label, **drawn)
 
     def __repr__(self) -> str:
         rows = f" to {math.prod(self.shape)} rows" if self.shape else ""

@@ -1,0 +1,4 @@
+from .lines import curves as curves
+from .rows import estimates as estimates
+from .single import densities as densities
+from .style import saved_to as saved_to
