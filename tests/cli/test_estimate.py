@@ -1,5 +1,6 @@
 """`estimate` and `predict`: each option reaches the model that it names."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -100,6 +101,17 @@ def test_a_prediction_takes_a_loss(boundwise):
     options = "--value x --se se --at-least 0 --sd 1 --loss alpha:0.5"
     law = bw.OneSample(se=SE, within=bw.AtLeast(0)).fit(X).predict(1, loss=bw.Alpha(0.5))
     assert boundwise(f"predict a.csv {options}", TABLE).column("prediction") == list(law.mean())
+
+
+@pytest.mark.parametrize("command", ["estimate", "predict --sd 1"])
+def test_a_picture_comes_with_the_table_or_neither_does(boundwise, command):
+    command += " a.csv --value X --se se --at-least 0 --level 0.9 --prefix b_ -o out.csv --plot"
+    assert "End it in .png" in boundwise(f"{command} out.doc", TABLE).err
+    assert "censored" in boundwise(f"{command} out.svg", TABLE + "c,<1,1\n").err
+    assert os.listdir() == ["a.csv"]
+    assert boundwise(f"{command} out.svg", TABLE).status == 0
+    assert Path("out.csv").read_text().count("\n") == 3
+    assert all(text in Path("out.svg").read_text() for text in ["007", "1E3", "90% "])
 
 
 def test_standard_input_is_read_and_never_replaced(boundwise, monkeypatch):

@@ -65,7 +65,7 @@ def test_a_full_disk_leaves_no_file(boundwise, tmp_path):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert result.status == 1
-        assert f"Cannot write {name}" in result.err
+        assert f"{name}: cannot be written" in result.err
         assert os.listdir(tmp_path) == ["a.csv"]
 
 

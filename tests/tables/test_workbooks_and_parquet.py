@@ -70,6 +70,14 @@ def test_a_bad_cell_is_named_by_its_sheet_and_row(tmp_path, estimate_file, cell,
         estimate_file(None, "a.xlsx").collect()
 
 
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path, estimate_file):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "x", " "
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="runs to cell XFD1048576"):
+        estimate_file(None, "a.xlsx").collect()
+
+
 def test_a_parquet_folder_is_read_in_order_with_its_keys(tmp_path, estimate_file):
     for site, part in [("007", 2), ("007", 10), ("b%2Fc", 1)]:
         folder = tmp_path / "data" / f"site={site}"
@@ -91,6 +99,14 @@ def test_a_parquet_folder_is_read_in_order_with_its_keys(tmp_path, estimate_file
     pq.write_table(pa.table({"x": [1.0]}), folder / "part.2.parquet")
     with pytest.raises(ValueError, match=r"part.2.parquet has other columns"):
         estimate_file(None, "data").collect()
+
+
+def test_a_damaged_page_is_blamed_on_the_input(tmp_path, estimate_file):
+    pq.write_table(pa.table({"x": [1, 2], "se": [1, 1]}), tmp_path / "a.parquet")
+    content = (tmp_path / "a.parquet").read_bytes()
+    result = estimate_file(content[:4] + b"\xff" * 20 + content[24:], "a.parquet")
+    with pytest.raises(ValueError, match=r"a.parquet cannot be read as Parquet"):
+        bw.tables.write(result, tmp_path / "out.csv")
 
 
 def test_parquet_rows_are_counted_from_one(tmp_path, estimate_file):

@@ -96,6 +96,11 @@ def test_the_input_is_never_replaced(estimate_file, tmp_path, link):
         bw.tables.write(result, target)
 
 
+def test_a_nul_in_the_header_does_not_reach_arrow(estimate_file, tmp_path):
+    bw.tables.write(estimate_file("id\0,x,se\na,1,1\n"), tmp_path / "out.parquet")
+    assert pq.read_schema(tmp_path / "out.parquet").names[0] == "id"
+
+
 def test_a_private_output_stays_private(estimate_file, tmp_path):
     (tmp_path / "out.csv").touch(mode=0o600)
     bw.tables.write(estimate_file(CONTENT), tmp_path / "out.csv")
@@ -107,7 +112,7 @@ def test_what_cannot_be_written_is_refused(estimate_file, tmp_path, monkeypatch)
     for name, error, message in [
         ("out.xlsx", ValueError, "at most 10 rows"),
         ("out.doc", ValueError, "End it in .csv"),
-        ("absent/out.csv", OSError, "Cannot write .*absent.out.csv: No such"),
+        ("absent/out.csv", OSError, "cannot be written: No such.*absent.out.csv"),
     ]:
         with pytest.raises(error, match=message):
             bw.tables.write(estimate_file(CONTENT), tmp_path / name)

@@ -24,6 +24,8 @@ DENSITY_LOSSES = {
 }
 LOSSES = POINT_LOSSES | DENSITY_LOSSES
 
+_CREDIBLE = ("shortest", "equal-tailed")
+
 Tests = Annotated[
     bool,
     Parameter(
@@ -91,15 +93,20 @@ class Decision(Coverage):
         """The arguments of the functions in `bw.tables`."""
         return vars(self) | {"loss": parse_loss(self.loss, POINT_LOSSES)}
 
+    @property
+    def label(self) -> str:
+        """The name of the interval."""
+        return self.named("credible" if self.interval in _CREDIBLE else self.interval)
+
     def promise(self) -> str:
         """One line on what the interval does and does not guarantee."""
-        if self.interval in ("shortest", "equal-tailed"):
+        if self.interval in _CREDIBLE:
             return (
-                f"{self.named('credible')}: a posterior probability. "
+                f"{self.label}: a posterior probability. "
                 "Near a bound it can cover the truth less often than that."
             )
         every = "all true values at once" if self.interval == "simultaneous" else "the true value"
         return (
-            f"{self.named(self.interval)}: covers {every} at least "
+            f"{self.label}: covers {every} at least "
             f"{100 * self.level:g}% of the time, provided that the constraint holds."
         )

@@ -9,7 +9,8 @@ from cyclopts import Parameter
 import boundwise as bw
 from boundwise.cli.decision import Decision
 from boundwise.cli.options import RESULTS, Bounds, Model
-from boundwise.cli.output import Output, Prefix
+from boundwise.cli.output import Output, Plot, Prefix
+from boundwise.cli.picture import Picture
 from boundwise.cli.reading import File, Reading
 from boundwise.cli.terminal import View
 
@@ -31,6 +32,7 @@ def estimate(
     reading: Reading = Reading(),
     output: Output = Output(),
     prefix: Prefix = "",
+    plot: Plot = None,
 ) -> None:
     """Estimate the true value behind each row.
 
@@ -54,6 +56,16 @@ def estimate(
         first_result="n" if model.group else "estimate",
         needed=model.columns,
     )
+    picture = Picture(
+        plot,
+        raw=prefix + "mean" if model.group else model.value,
+        estimate="estimate",
+        interval_label=decision.label,
+        labels=model.group or (),
+        ylabel=model.value,
+        allowed=bounds.ends() if model.other is None else None,
+        prefix=prefix,
+    )
     with reading.open(file) as table:
         result = bw.tables.estimate(table, limits=limits, prefix=prefix, **options)
-        output.deliver(result, view.prefixed(prefix))
+        output.deliver(picture.added_to(result), view.prefixed(prefix))

@@ -44,6 +44,14 @@ class Bounds:
             return bw.Between, self.between or ends
         return ((bw.AtMost if self.at_least is None else bw.AtLeast), ends) if ends else None
 
+    def ends(self) -> tuple[float, float] | None:
+        """The lower and upper bound, if they are the same for every row."""
+        chosen = self.chosen()
+        if chosen is None or any(isinstance(bound, str) for bound in chosen[1]):
+            return None
+        constraint = self.constraint()
+        return constraint.lower, constraint.upper
+
     def constraint(self, *, columns: bool = False) -> Any:
         """The constraint object. With `columns`, a bound may name a column of a table."""
         if (chosen := self.chosen()) is None:

@@ -10,7 +10,8 @@ from cyclopts import Parameter
 import boundwise as bw
 from boundwise.cli.decision import DENSITY_LOSSES, Coverage, loss_help, parse_loss
 from boundwise.cli.options import RESULTS, Bounds, Model, Source
-from boundwise.cli.output import Output, Prefix
+from boundwise.cli.output import Output, Plot, Prefix
+from boundwise.cli.picture import Picture
 from boundwise.cli.reading import File, Reading
 from boundwise.cli.terminal import View
 
@@ -42,6 +43,7 @@ def predict(
     reading: Reading = Reading(),
     output: Output = Output(),
     prefix: Prefix = "",
+    plot: Plot = None,
 ) -> None:
     """Predict a future observation for each row.
 
@@ -63,5 +65,15 @@ def predict(
         first_result="n" if model.group else "prediction",
         needed=model.columns,
     )
+    picture = Picture(
+        plot,
+        raw=prefix + "mean" if model.group else model.value,
+        estimate="prediction",
+        interval_label=future.named("prediction"),
+        labels=model.group or (),
+        ylabel=model.value,
+        prefix=prefix,
+    )
     with reading.open(file) as table:
-        output.deliver(bw.tables.predict(table, prefix=prefix, **options), view.prefixed(prefix))
+        result = bw.tables.predict(table, prefix=prefix, **options)
+        output.deliver(picture.added_to(result), view.prefixed(prefix))

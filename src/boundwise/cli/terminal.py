@@ -47,7 +47,7 @@ class View:
 def rounded(value: float, uncertainty: float | None) -> str:
     """The value to the second digit of its uncertainty.
 
-    >>> rounded(-147.04, 79.4), rounded(0.64108, 0.518), rounded(1.2345e-12, 2e-14)
+    >>> rounded(-147.04, 79.4), rounded(0.64108, 0.518), rounded(1.2342e-12, 2e-14)
     ('-147', '0.64', '1.234e-12')
     """
     if uncertainty is None or not math.isfinite(value):

@@ -24,6 +24,7 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         if error.filename not in (None, str(draft)):
             raise
-        raise OSError(error.errno, f"Cannot write {path}: {error.strerror or error}") from None
+        reason = f"cannot be written: {error.strerror or error}"
+        raise OSError(error.errno, reason, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)

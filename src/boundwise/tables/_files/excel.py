@@ -1,5 +1,10 @@
 """Read one sheet of a workbook."""
 
+import io
+import logging
+import re
+import zipfile
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
@@ -18,11 +23,18 @@ from boundwise.tables._files.block import (
 from boundwise.tables._names import fold, quoted
 from boundwise.tables._numbers import Marks
 
+MOST_CELLS = 100_000_000
+
+# It would print a line for every empty column.
+logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
+
 
 def read_excel(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterator[Block]:
     """The sheet's rows. Columns of numbers or dates keep their type, and mixed ones are text."""
     try:
-        book = fastexcel.read_excel(path.read_bytes())
+        content = path.read_bytes()
+        _refuse_vast_sheets(content, path)
+        book = fastexcel.read_excel(content)
         sheet = _choose_sheet(book, sheet, wanted, path)
         text = _load(book, sheet, skip_rows=0, dtypes="string")
         if text.is_empty():
@@ -34,11 +46,28 @@ def read_excel(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterat
         if frame.height:
             used = [fold(name) in map(fold, wanted) for name in header]
             frame = _cells(frame, partial(_load, book, sheet, skip_rows=above), used)
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"{path} cannot be read as a workbook: {reason}") from None
     frame, positions = without_blank_rows(frame, numbered(above + 1, frame.height))
     yield Block(header, frame, f"{path}, sheet {sheet!r}, row", positions, Marks(), 1.0)
+
+
+def _refuse_vast_sheets(content: bytes, path: Path) -> None:
+    """The reader reserves memory up to a sheet's last cell, and aborts the process if it cannot."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as sheet:
+                head = sheet.read(4096).decode("latin-1")
+            for letters, rows in re.findall(r'dimension ref="\w+:([A-Z]+)(\d+)"', head):
+                columns = sum(26**i * (ord(c) - ord("A") + 1) for i, c in enumerate(letters[::-1]))
+                if columns * int(rows) > MOST_CELLS:
+                    raise ValueError(
+                        f"{path} has a sheet that runs to cell {letters}{rows}, and the limit is "
+                        f"{MOST_CELLS:,} cells. Delete stray rows and columns, or save it as CSV."
+                    )
 
 
 def _load(book: fastexcel.ExcelReader, sheet: str, **options: Any) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -44,11 +45,14 @@ def _batches(file: Path) -> Iterator[tuple[list[str], pl.DataFrame, int, float]]
             header, total = reader.schema_arrow.names, reader.metadata.num_rows
             batches = reader.iter_batches(max(1, _BLOCK_CELLS // max(len(header), 8)))
             read = 0
-            for batch in batches if total else [reader.schema_arrow.empty_table()]:
+            for batch in chain([next(batches, reader.schema_arrow.empty_table())], batches):
+                batch.validate(full=True)  # Polars trusts Arrow's text to be UTF-8
                 frame = pl.DataFrame(batch.rename_columns([str(i) for i in range(len(header))]))
                 yield header, frame, read + 1, (read + frame.height) / max(total, 1)
                 read += frame.height
-    except pa.ArrowException as error:
+            if read != total:
+                raise OSError(f"it has {read:,} of its {total:,} rows")
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError) as error:
         raise ValueError(f"{file} cannot be read as Parquet: {error}") from None
 
 

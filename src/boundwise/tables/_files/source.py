@@ -105,7 +105,7 @@ class TableFile:
 def _name_columns(block: Block) -> dict[int, str]:
     """The name of each column by its position, leaving out those that are only padding."""
     return {
-        i: name or f"column_{i + 1}"
+        i: name.replace("\0", "") or f"column_{i + 1}"
         for i, name in enumerate(block.header)
         if name or not is_blank(block.frame.to_series(i)).all()
     }

@@ -76,7 +76,9 @@ def _write_parquet(blocks: Blocks, file: BinaryIO) -> None:
 
     tables = (frame.to_arrow() for frame in blocks)
     first = next(tables)
-    with pq.ParquetWriter(file, first.schema) as writer:
+    # Results hardly ever repeat, and looking for repeats would take most of the time.
+    labels = [field.name for field in first.schema if field.type != "double"]
+    with pq.ParquetWriter(file, first.schema, use_dictionary=labels) as writer:
         writer.write_table(first)
         for table in tables:
             writer.write_table(table)
