@@ -9,6 +9,11 @@ from .constraints.elementwise import AtLeast as AtLeast
 from .constraints.elementwise import AtMost as AtMost
 from .constraints.elementwise import Between as Between
 from .constraints.elementwise import Near as Near
+from .constraints.linear import Decreasing as Decreasing
+from .constraints.linear import Increasing as Increasing
+from .constraints.linear import Polyhedron as Polyhedron
+from .constraints.linear import Tree as Tree
+from .constraints.linear import Umbrella as Umbrella
 from .losses import KL as KL
 from .losses import Absolute as Absolute
 from .losses import Alpha as Alpha
@@ -19,6 +24,7 @@ from .losses import Power as Power
 from .losses import ReflectedNormal as ReflectedNormal
 from .losses import ReverseKL as ReverseKL
 from .losses import Squared as Squared
+from .models.estimates import Estimates as Estimates
 from .models.fit import Fit as Fit
 from .models.samples import OneSample as OneSample
 from .models.samples import TwoSample as TwoSample

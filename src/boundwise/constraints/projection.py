@@ -1,13 +1,20 @@
 """The point of a polyhedron that is nearest in the metric of a covariance: the restricted MLE."""
 
+import math
 from typing import Any
 
 import daqp
 import numpy as np
 
+from boundwise._numerics.threads import in_slices
+from boundwise.constraints import active_set
+
+ROUNDING = 16 * np.finfo(float).eps
 _EQUALITY = 5  # DAQP's code for such a row
-_TOLERANCE = 1e-12
-_ROUNDING = 16 * np.finfo(float).eps
+
+
+class EmptyError(ValueError):
+    """No point satisfies every row."""
 
 
 def project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
@@ -17,37 +24,73 @@ def project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
     may be redundant, or equalities. A row of the batch with any NaN is NaN throughout.
     """
     x, cov, matrix = (np.asarray(a, np.float64) for a in (x, cov, matrix))
-    missing = np.isnan(cov).any(axis=(-2, -1))
-    root = np.linalg.cholesky(np.where(missing[..., None, None], np.eye(x.shape[-1]), cov))
-    normals = matrix @ root
-    lengths = np.linalg.norm(normals, axis=-1)
-    lengths[lengths == 0] = 1.0
+    root = cholesky(cov)
+    normals, lengths = unit_rows(matrix @ root)
     values = x @ matrix.T
     low, high = np.broadcast_arrays((lower - values) / lengths, (upper - values) / lengths)
-    rounding = _ROUNDING * (np.abs(x) @ np.abs(matrix).T / lengths).max(axis=-1, initial=0.0)
-    steps = _shortest_steps(normals / lengths[..., None], low, high, rounding)
-    missing = missing | np.isnan(low + 0 * np.sign(high)).any(axis=-1) | np.isnan(x).any(axis=-1)
-    return np.where(missing[..., None], np.nan, x + (root @ steps[..., None])[..., 0])
+    missing = np.isnan(np.minimum(low, high)).any(axis=-1) | np.isnan(x).any(axis=-1)
+    missing = (missing | np.isnan(cov).any(axis=(-2, -1)))[..., None]
+    if missing.any():
+        low, high = np.where(missing, 0.0, low), np.where(missing, 0.0, high)
+    steps, sides = shortest_steps(normals, low, high, np.abs(x) @ np.abs(matrix).T / lengths)
+    nearest = x + (steps @ root.T if root.ndim == 2 else np.einsum("...ij,...j", root, steps))
+    # A parameter that rests on its own bound should equal it, not miss it by rounding.
+    for row in np.flatnonzero(np.count_nonzero(matrix, axis=1) == 1):
+        (column,) = np.flatnonzero(matrix[row])
+        for side, bound in (1, lower), (-1, upper):
+            value = np.broadcast_to(bound, sides.shape)[..., row] / matrix[row, column] + 0.0
+            np.copyto(nearest[..., column], value, where=sides[..., row] == side)
+    return np.where(missing, np.nan, nearest)
 
 
-def _shortest_steps(normals: Any, low: Any, high: Any, rounding: Any) -> Any:
-    """The shortest z with low ≤ normals @ z ≤ high, for each row."""
-    shape, size = low.shape[:-1], normals.shape[-1]
-    normals = np.broadcast_to(normals, (*shape, *normals.shape[-2:]))
-    rounding = np.broadcast_to(rounding, shape)
-    violation = np.maximum(low, -high).max(axis=-1, initial=0.0)
-    steps, identity, origin = np.zeros((*shape, size)), np.eye(size), np.zeros(size)
-    for row in map(tuple, np.argwhere(violation > 0)):
-        # In units of the worst violation, one tolerance serves data near the set and far from it.
-        unit = violation[row]
-        senses = np.where(low[row] == high[row], _EQUALITY, 0).astype(np.intc)
-        problem = identity, origin, normals[row].copy(), high[row] / unit, low[row] / unit, senses
-        # Rounding in the bounds can leave no room between rows that together make an equality.
-        for tolerance in _TOLERANCE, 1e-9 + rounding[row] / unit:
-            step, _, status, _ = daqp.solve(*problem, primal_tol=tolerance)
-            if status > 0:
-                break
-        else:
-            raise ValueError("The constraint is empty: no point satisfies all of its parts.")
-        steps[row] = unit * step
-    return steps
+def cholesky(cov: Any) -> Any:
+    """The lower triangular root, or the identity for a matrix with a missing entry."""
+    missing = np.isnan(cov).any(axis=(-2, -1), keepdims=True)
+    return np.linalg.cholesky(np.where(missing, np.eye(cov.shape[-1]), cov))
+
+
+def unit_rows(matrix: Any) -> tuple[Any, Any]:
+    """The rows scaled to length 1, and their lengths. A row of zeros is left alone."""
+    lengths = np.hypot.reduce(matrix, axis=-1, initial=0.0)
+    lengths[lengths == 0] = 1.0
+    return matrix / lengths[..., None], lengths
+
+
+def shortest_steps(normals: Any, low: Any, high: Any, magnitudes: Any) -> tuple[Any, Any]:
+    """The shortest z with low ≤ normals @ z ≤ high, and which side of each row holds it back.
+
+    `magnitudes` are those of the terms that were subtracted to give the bounds.
+    """
+    shape, (count, size) = low.shape[:-1], normals.shape[-2:]
+    rows = math.prod(shape)
+    if normals.ndim > 2:
+        normals = np.broadcast_to(normals, (*shape, count, size))
+    normals = np.array(normals.reshape(math.prod(normals.shape[:-2]), count, size), order="C")
+    low, high, magnitudes = (
+        np.array(np.broadcast_to(a, (*shape, count)).reshape(rows, count), order="C")
+        for a in (low, high, magnitudes)
+    )
+    steps, sides = np.zeros((rows, size)), np.zeros((rows, count), np.int8)
+    in_slices(
+        lambda start, stop: active_set.search(normals, low, high, steps, sides, start, stop),
+        rows,
+        1 + 4096 // (1 + count * size),
+    )
+    for row in np.flatnonzero(np.isnan(steps[:, 0])):
+        own = normals[min(row, len(normals) - 1)]
+        steps[row], sides[row] = _careful(own, low[row], high[row], magnitudes[row].max())
+    return steps.reshape(*shape, size), sides.reshape(*shape, count)
+
+
+def _careful(normals: Any, low: Any, high: Any, magnitude: float) -> tuple[Any, Any]:
+    # In units of the worst violation, one tolerance serves data near the set and far from it.
+    unit, size = max(low.max(), -high.min()), normals.shape[1]
+    senses = np.where(low == high, _EQUALITY, 0).astype(np.intc)
+    problem = np.eye(size), np.zeros(size), normals, high / unit, low / unit
+    # Rounding in the bounds can leave no room between rows that together make an equality.
+    loose = 1e-9 + ROUNDING * magnitude / unit
+    for tolerance, kinds in (active_set.TOLERANCE, senses), (loose, 0 * senses):
+        step, _, status, details = daqp.solve(*problem, kinds, primal_tol=tolerance)
+        if status > 0:
+            return unit * step, -np.sign(details["lam"])
+    raise EmptyError("The constraint is empty: no point satisfies all of its parts.")

@@ -1,0 +1,99 @@
+"""A distribution of a vector, with its coordinates listed in another order."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise._checks import Values, as_floats
+from boundwise.constraints.parameters import Parameters
+from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.joint import JointDistribution
+
+
+class Reordered(JointDistribution):
+    """Coordinate j of `base` is coordinate `order[j]` here."""
+
+    _base: Any
+    _order: Any
+    _places: Any
+
+    def __init__(self, base: JointDistribution, order: Any) -> None:
+        self._set(_base=base, _order=order, _places=np.argsort(order))
+
+    @property
+    def shape(self) -> Shape:
+        shape: Shape = self._base.shape
+        return shape
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self._base[index], self._order)
+
+    def __repr__(self) -> str:
+        return repr(self._base)
+
+    def mean(self) -> Values:
+        return self._base.mean()[..., self._places]
+
+    def std(self) -> Values:
+        return self._base.std()[..., self._places]
+
+    def cov(self) -> Values:
+        return self._base.cov()[..., self._places[:, None], self._places]
+
+    def logpdf(self, x: ArrayLike) -> Values:
+        return self._base.logpdf(self._for_base("x", x))
+
+    def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
+        return self._base.rvs(size, rng=rng)[..., self._places]
+
+    def marginal(self, which: Any) -> Distribution:
+        law: Distribution = self._base.marginal(self._which(which))
+        return law
+
+    def _which(self, which: Any) -> Any:
+        if np.ndim(which) == 0:
+            return int(self._places[Parameters(len(self._order)).index(which)])
+        return self._for_base("which", which)
+
+    def _for_base(self, name: str, value: ArrayLike) -> Any:
+        values, size = as_floats(name, value), len(self._order)
+        if np.shape(values)[-1:] != (size,):
+            raise ValueError(
+                f"{name} needs {size} values on its last axis, not shape {np.shape(values)}."
+            )
+        return values[..., self._order]
+
+
+class ReorderedPosterior(Reordered):
+    """The same for a posterior under a simple order."""
+
+    @property
+    def log_mass(self) -> Values:
+        """The log of the constraint's probability under the unconstrained posterior."""
+        return self._base.log_mass
+
+    @property
+    def error(self) -> Values:
+        """The numerical error of the summaries."""
+        return self._base.error
+
+    def with_extra_df(self, extra: float) -> Self:
+        """The posterior as seen by a power loss of that degree."""
+        return type(self)(self._base.with_extra_df(extra), self._order)
+
+    def draws_with_scale(self, size: int | Shape, rng: Seed = None) -> tuple[Values, Values]:
+        """Draws of θ, with the true standard errors over the estimated ones."""
+        theta, scale = self._base.draws_with_scale(size, rng)
+        each_own = scale.shape == theta.shape
+        return theta[..., self._places], scale[..., self._places] if each_own else scale
+
+    def predictive(self, which: Any, sd: Values, power: float) -> Distribution:
+        """The Bayes predictive density of one coordinate or contrast."""
+        law: Distribution = self._base.predictive(self._which(which), sd, power)
+        return law
+
+    def joint_predictive(self, sd: Values) -> JointDistribution:
+        """The Bayes predictive density of the whole vector, under Kullback–Leibler loss."""
+        own = self._for_base("sd", sd) if np.shape(sd)[-1:] > (1,) else sd
+        return Reordered(self._base.joint_predictive(own), self._order)

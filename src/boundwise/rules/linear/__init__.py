@@ -1,0 +1,1 @@
+"""Estimates, intervals, predictions and tests for a vector under linear constraints."""

@@ -1,0 +1,124 @@
+"""Chi-bar-squared and F-bar: the laws of a squared distance from a cone.
+
+Each is a mixture over the number of independent constraints that bind when pure noise is projected
+on the cone. The weights are exact where a formula is known, and simulated otherwise.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boundwise.constraints.cones import is_plain_order, standard_normals
+from boundwise.constraints.projection import shortest_steps, unit_rows
+from boundwise.constraints.region import Region, precisions, relative
+from boundwise.rules.linear.level_probabilities import MOST_GROUPS, level_probabilities
+from boundwise.rules.linear.problem import Errors
+
+STANDARD_ERROR = 0.0004
+"""Of a simulated p-value, at most."""
+
+_FIRST_NUMBERS, _MOST_NUMBERS = 2**14, 2**20  # random numbers drawn at once
+
+
+def chi_bar_tail(statistic: Any, degrees: Any, cone: Region, errors: Errors) -> Any:
+    """P(T ≥ statistic) for each row, if T has `degrees[j]` degrees when j constraints bind."""
+    tails = tail(statistic[:, None], degrees, errors.df)
+    weights = _exact_weights(cone, errors)
+    if weights is not None:
+        return np.minimum((weights * tails[:, : weights.shape[-1]]).sum(axis=-1), 1.0)
+    result = np.empty(len(statistic))
+    for rows, shared in _alike(errors, len(statistic)):
+        result[rows] = _simulated_mean(tails[rows], cone, shared)
+    return result
+
+
+def tail(statistic: Any, degrees: Any, df: Any) -> Any:
+    """P(χ² / s² ≥ statistic) for a positive statistic, where s² has `df` degrees of freedom."""
+    from scipy import special
+
+    some = np.maximum(degrees, 1)
+    chance = special.chdtrc(some, statistic) if np.any(df == math.inf) else 0.0
+    if np.any(df < math.inf):
+        chance = np.where(df < math.inf, special.fdtrc(some, df, statistic / some), chance)
+    return np.where(degrees > 0, chance, 0.0)
+
+
+def _exact_weights(cone: Region, errors: Errors) -> Any:
+    forest = cone.forest if errors.corr is None else None
+    if forest and not len(forest.children):
+        fixed = np.count_nonzero(cone.floor == cone.ceiling)
+        weights = np.ones(1)
+        for _ in range(len(cone.bounded) - fixed):
+            weights = np.convolve(weights, [0.5, 0.5])
+        return np.pad(weights, (fixed, 0))
+    if forest and cone.size > 4:
+        if forest.is_chain and is_plain_order(cone) and cone.size <= MOST_GROUPS:
+            ranked = precisions(errors.se)[..., forest.ranking]
+            return level_probabilities(np.atleast_2d(ranked))[:, ::-1]
+        return None
+    matrix, lower, upper = cone.dense
+    signs = np.isfinite(lower) * 1.0 - np.isfinite(upper)
+    if np.count_nonzero(signs) > 3 or np.linalg.matrix_rank(matrix) < len(matrix):
+        return None
+    rows = np.vstack([matrix[signs == 0], (signs[:, None] * matrix)[signs != 0]])
+    return _from_angles(standard_normals(rows, errors.se, errors.corr), np.sum(signs == 0))
+
+
+def _from_angles(normals: Any, equalities: int) -> Any:
+    """For independent rows: some equalities, then up to three inequalities."""
+    factor = np.linalg.qr(normals.mT, mode="r")[..., equalities:, equalities:]
+    count = factor.shape[-1]
+
+    def orthant(vectors: Any) -> Any:
+        unit = unit_rows(vectors)[0]
+        cosines = np.clip(np.triu(unit @ unit.mT, 1), -1, 1)
+        return 0.5**count * (1 + np.arcsin(cosines).sum(axis=(-2, -1)) * (2 / math.pi))
+
+    none, every = orthant(factor.mT), orthant(np.linalg.pinv(factor, rtol=1e-300))
+    # The weights of even and of odd numbers each sum to a half.
+    between = {2: [0.5], 3: [0.5 - every, 0.5 - none]}.get(count, [])
+    weights = [0.0] * equalities + [none, *between, every][: count + 1]
+    return np.stack(np.broadcast_arrays(*weights), axis=-1)
+
+
+def _alike(errors: Errors, count: int) -> list[tuple[Any, Errors]]:
+    """The rows whose covariances are proportional, which have the same weights."""
+    if errors.se.ndim == 1 and np.ndim(errors.corr) < 3:
+        return [(slice(None), errors)]
+    size = errors.se.shape[-1]
+    keys = np.broadcast_to(np.log(relative(errors.se)), (count, size))
+    if np.ndim(errors.corr) == 3:
+        keys = np.hstack([keys, errors.corr.reshape(count, -1)])
+    _, kinds, sizes = np.unique(keys.round(10), axis=0, return_inverse=True, return_counts=True)
+    groups = np.split(np.argsort(kinds.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+    return [(rows, errors.take((count,), rows[0])) for rows in groups]
+
+
+def _simulated_mean(tails: Any, cone: Region, errors: Errors) -> Any:
+    """Each row stops when it is accurate enough, so that it does not depend on the others."""
+    rng, counts = np.random.default_rng(0), np.zeros(tails.shape[1])
+    result, pending = np.empty(len(tails)), np.arange(len(tails))
+    while len(pending):
+        numbers = np.clip(counts.sum() * cone.size / 2, _FIRST_NUMBERS, _MOST_NUMBERS)
+        binding = _binding(cone, errors, max(int(numbers) // cone.size, 64), rng)
+        counts += np.bincount(binding, minlength=len(counts))
+        weights, own = counts / counts.sum(), tails[pending]
+        result[pending] = mean = (own * weights).sum(axis=1)
+        variance = ((own - mean[:, None]) ** 2 * weights).sum(axis=1) / counts.sum()
+        pending = pending[variance > STANDARD_ERROR**2]
+    return result
+
+
+def _binding(cone: Region, errors: Errors, draws: int, rng: np.random.Generator) -> Any:
+    """How many independent constraints bind, for each draw of noise."""
+    if cone.forest and errors.corr is None:
+        noise = rng.standard_normal((draws, cone.size)) * relative(errors.se)
+        fit, parent = cone.nearest(noise, errors.se), cone.forest.parent
+        tied = (fit == fit[:, parent]) & (parent != np.arange(cone.size))
+        return np.count_nonzero(tied | (fit == 0), axis=1)
+    matrix, lower, upper = cone.dense
+    # Only the span of the rows matters, and it may have far fewer dimensions.
+    normals = np.linalg.qr(standard_normals(matrix, errors.se, errors.corr).T, mode="r").T
+    values = rng.standard_normal((draws, normals.shape[1])) @ normals.T
+    return np.count_nonzero(shortest_steps(normals, lower - values, upper - values, 1.0)[1], axis=1)

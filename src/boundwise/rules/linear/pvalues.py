@@ -1,0 +1,136 @@
+"""Likelihood-ratio tests of linear constraints."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boundwise._checks import Values
+from boundwise._errors import UnsupportedError
+from boundwise.constraints import cones
+from boundwise.constraints.projection import ROUNDING, EmptyError
+from boundwise.constraints.region import Region
+from boundwise.rules.linear.chi_bar import chi_bar_tail, tail
+from boundwise.rules.linear.problem import Errors, LinearProblem
+
+_SUSPECTS = 16
+
+
+def conflict_pvalue(problem: LinearProblem) -> Values:
+    """The test of "the constraint holds", at the least favourable truth.
+
+    That is the apex of a cone. Any other region holds its recession cone about each of its points,
+    so the p-value of that cone is an upper bound.
+    """
+    if problem.errors.separate:
+        problem = _as_if_known(problem, problem.mle)
+    statistic = problem.errors.squared_length(problem.x - problem.mle)
+    width = _slab_width(problem)
+    if width is not None:
+        df, distance = problem.errors.df[..., 0], np.sqrt(statistic)
+        both_ends = tail(statistic, 1, df) + tail((distance + width) ** 2, 1, df)
+        return np.where(statistic > 0, both_ends / 2, 1 + statistic)[()]
+    cone = cones.recession_cone(problem.region)
+    return _pvalue(statistic, np.arange(_rank(cone) + 1), cone, problem.errors)
+
+
+def null_pvalue(problem: LinearProblem) -> Values:
+    """The test of "every inequality is an equality". Two-sided bounds are left out of it."""
+    cone = cones.without_ranges(problem.region)
+    _require_inequalities(cone)
+    problem = LinearProblem(problem.x, problem.errors, cone, problem.sampling)
+    if problem.errors.separate:
+        problem = _as_if_known(problem, _null_fit(problem))
+    statistic = problem.errors.squared_length(problem.mle - _null_fit(problem))
+    rounding = 1e-10 + ROUNDING * cone.size * np.abs(problem.x / problem.errors.se).max(axis=-1)
+    statistic = np.where(statistic <= rounding**2, 0.0, statistic)
+    cone = cones.recession_cone(cone)
+    return _pvalue(statistic, np.arange(_rank(cone), -1, -1), cone, problem.errors)
+
+
+def may_conflict(problem: LinearProblem, threshold: float) -> bool:
+    """Whether a conflict p-value is below `threshold`, among the rows that are farthest outside."""
+    errors, step = problem.errors, problem.x - problem.mle
+    with np.errstate(over="ignore"):
+        parts = (
+            (step / errors.se) ** 2 if errors.separate else errors.squared_length(step)[..., None]
+        )
+    farthest = np.fmax.reduce(parts.sum(axis=-1), axis=None, initial=0.0)
+    # No p-value is below that of a single inequality with known errors.
+    if 0.5 * math.erfc(math.sqrt(farthest / 2)) >= threshold:
+        return False
+    if problem.shape:
+        df = np.minimum(errors.df, 1e12)
+        surprise = np.nan_to_num((df * np.log1p(parts / df)).sum(axis=-1)).ravel()
+        rows = np.argpartition(-surprise, min(_SUSPECTS, surprise.size) - 1)[:_SUSPECTS]
+        problem = problem.take(np.unravel_index(rows, problem.shape))
+    return bool(np.any(conflict_pvalue(problem) < threshold))
+
+
+def _pvalue(statistic: Values, degrees: Any, cone: Region, errors: Errors) -> Values:
+    result, positive = np.where(np.isnan(statistic), np.nan, 1.0), np.asarray(statistic > 0)
+    if positive.any():
+        own = errors.take(result.shape, positive)
+        result[positive] = chi_bar_tail(np.asarray(statistic)[positive], degrees, cone, own)
+    return result[()]
+
+
+def _as_if_known(problem: LinearProblem, centre: Any) -> LinearProblem:
+    """Data with known errors that are as surprising, if the truth is `centre`.
+
+    At the true centre, a group's t statistic is independent of its variance about that centre. So
+    its normal score times that standard error is exactly normal, given the error. The centre is
+    fitted, so residuals are studentised first. That makes the tests approximate.
+    """
+    from scipy import special
+
+    se, df = problem.errors.se, np.minimum(problem.errors.df, 1e15)
+    share = np.sqrt(np.maximum(cones.residual_shares(problem.region, centre, se), 1e-16))
+    t = (problem.x - centre) / (se * share)
+    score = np.copysign(special.ndtri(np.maximum(special.stdtr(df, -np.abs(t)), 1e-300)), t)
+    wide = np.hypot(np.sqrt(df), t) / np.sqrt(df + 1) * se
+    x = centre + share * np.where(df < 1e15, score, t) * wide
+    return LinearProblem(x, Errors(wide), problem.region, problem.sampling)
+
+
+def _null_fit(problem: LinearProblem) -> Any:
+    try:
+        return cones.nearest_with_equalities(problem.region, problem.x, *problem.errors[:2])
+    except EmptyError:
+        raise UnsupportedError(
+            "null_pvalue tests that every inequality is an equality, but those of this constraint "
+            "cannot all be equalities at once. Fit only the part that you want to test."
+        ) from None
+
+
+def _require_inequalities(cone: Region) -> None:
+    finite = np.isfinite(cone.floor) * 1.0 - np.isfinite(cone.ceiling)
+    present = ~np.isnan(cone.floor - 0 * np.sign(cone.ceiling)).any(axis=-1)
+    present = np.broadcast_to(present, finite.shape[:-1])
+    if np.any(finite[present] != finite[present][:1]):
+        raise UnsupportedError("null_pvalue needs the same bounds to be finite in every row.")
+    ordered = cone.forest is not None and len(cone.forest.children)
+    if not (ordered or finite.any() or any(row.lower < row.upper for row in cone.rows)):
+        raise UnsupportedError(
+            "null_pvalue needs a one-sided inequality, as in AtLeast or Increasing."
+        )
+
+
+def _rank(cone: Region) -> int:
+    """The number of independent constraints."""
+    if cone.forest is None:
+        return int(np.linalg.matrix_rank(cone.dense[0]))
+    bounded = np.isin(np.arange(cone.size), cone.bounded) * 1.0
+    is_root = cone.forest.parent == np.arange(cone.size)
+    held = is_root & (cone.forest.block_sums(bounded, True) > 0) if bounded.any() else 0
+    return int(len(cone.forest.children) + np.sum(held))
+
+
+def _slab_width(problem: LinearProblem) -> Values | None:
+    """In standard errors, if the region bounds just one weighted sum."""
+    region = problem.region
+    joint = len(region.forest.children) if region.forest else len(region.rows)
+    if joint + len(region.bounded) != 1:
+        return None
+    matrix, lower, upper = region.dense
+    return (upper - lower)[..., 0] / problem.errors.of(matrix[0])
