@@ -30,6 +30,12 @@ class Noise(Immutable, ABC):
         """The open range of j for which the errors' length has a finite j-th moment."""
         return -(df + 1), math.inf
 
+    def has_exponential_moments(self) -> bool:
+        """Whether E exp(a·length) is finite for some a > 0."""
+        with np.errstate(all="ignore"):
+            near, far = self.log_generator([1e100, 1e120], 1.0)
+            return not far / near < 0.999e10
+
     def require_proper(self, df: Values, prior_power: Values) -> None:
         """Refuse a prior under which there is no posterior."""
         lowest, highest = self.moment_range(df)
@@ -111,6 +117,14 @@ class Spherical(Noise):
 
     def log_generator(self, t: ArrayLike, df: Values) -> Values:
         return np.asarray(self.log_f(np.asarray(t)), dtype=float)
+
+    @np.errstate(all="ignore")
+    def moment_range(self, df: Values) -> tuple[Values, Values]:
+        """From the power of t that f follows at each extreme. Faster decay counts as infinite."""
+        values = self.log_generator([1e-120, 1e-100, 1e100, 1e120], df)
+        at_zero, at_infinity = np.round((values[1::2] - values[::2]) / math.log(1e10), 9)
+        at_zero, at_infinity = np.nan_to_num([at_zero, -at_infinity], nan=math.inf)
+        return -(df + 1 + at_zero), at_infinity - (df + 1)
 
 
 NORMAL = Normal()

@@ -51,7 +51,7 @@ def integrate(
     """
     level, value = f(start, parameters)
     position, width = start, abs(step)
-    mass, moment, size = 0.0, 0.0, 0.0
+    mass = moment = size = size_seen = where(level == level, 0.0, 0.0)
     log_edge = level
     active = (abs(level) < math.inf) & (abs(end - start) > 0.0)
     for _ in range(_MAX_PANELS):
@@ -75,12 +75,14 @@ def integrate(
             odd, odd_moment = odd + _PANEL[i, 2] * weight, odd_moment + _PANEL[i, 2] * weighted
             even, even_moment = even + _PANEL[i, 3] * weight, even_moment + _PANEL[i, 3] * weighted
         new_mass, new_size = mass + width * part, size + width * part_size
-        error = width * maximum(
-            (abs(odd) + abs(even)) / new_mass, (abs(odd_moment) + abs(even_moment)) / new_size
-        )
         # Rounding a node moves its weight, by more the steeper the weight is.
         jitter = 0.1 * narrowest * minimum(abs(log_weight - log_edge), 30.0) / width
         tolerance = 3e-13 + noise + 4e-16 * abs(level) + jitter
+        error = width * (abs(odd) + abs(even)) / new_mass
+        # A panel that fails on the value alone still shows its scale, which a value that starts
+        # from zero could never show by shrinking the panel.
+        size_seen = maximum(size_seen, where(error <= tolerance, new_size, 0.0))
+        error = maximum(error, width * (abs(odd_moment) + abs(even_moment)) / size_seen)
         accept = active & ((error <= tolerance) | (width <= 2.0 * narrowest))
         negligible = (weight * width <= 1e-17 * new_mass) & (log_weight < log_edge)
         negligible = negligible & ~(weight * abs(value) * width > 1e-17 * new_size)
@@ -90,10 +92,10 @@ def integrate(
         mass = where(accept, new_mass * shrink, mass)
         size = where(accept, new_size * shrink, size)
         moment = where(accept, (moment + width * part_moment) * shrink, moment)
-        level = level + rise
+        level, size_seen = level + rise, size_seen * shrink
         position = where(accept, following, position)
         log_edge = where(accept, log_weight, log_edge)
-        active = active & ~(accept & (last | negligible)) & (part == part)
+        active = active & ~(accept & (last | negligible)) & (part == part) & (size < math.inf)
         width = width * clip(0.85 * exp(log(tolerance / error) * (1 / 14)), 0.2, 3.0)
         width = where(error < 2e-15, 2.0 * width, width)
     return where(active, math.nan, level + log(mass)), where(mass > 0.0, moment / mass, 0.0)

@@ -38,6 +38,17 @@ def _or_infinity(df: Lanes | None) -> Lanes:
     return df
 
 
+def offset_law(law: Selection) -> Truncated:
+    """The distribution of W, the truncated part's offset from its mode."""
+    return truncated(Cut(-law.outside, 1.0, -law.left, law.right, law.df))
+
+
+def built(recipe: Recipe, is_student: bool) -> tuple[Selection, Values]:
+    """The law as arrays, and the mass of its truncated part."""
+    *fields, cut_mass, df = run(_built, recipe, outputs=10)
+    return Selection._make([*fields, df if is_student else None]), cut_mass
+
+
 class Skewed(Integrated):
     """A `Selection` law: closed forms where they are accurate, and quadrature elsewhere."""
 
@@ -48,8 +59,7 @@ class Skewed(Integrated):
 
     @cached_property
     def _law_and_mass(self) -> tuple[Selection, Values]:
-        *fields, cut_mass, df = run(_built, self._parameters, outputs=10)
-        return Selection._make([*fields, df if self._is_student else None]), cut_mass
+        return built(self._parameters, self._is_student)
 
     @property
     def _law(self) -> Selection:
@@ -57,10 +67,6 @@ class Skewed(Integrated):
 
     def _has_power(self, power: float) -> bool:
         return bool(np.all(self._parameters.ingredients.power == power))
-
-    def _truncated_part(self) -> Truncated:
-        law = self._law
-        return truncated(Cut(-law.outside, 1.0, -law.left, law.right, law.df))
 
     def _location_and_scale(self) -> tuple[Values, Values]:
         return self._law.centre, self._law.scale
@@ -94,13 +100,13 @@ class Skewed(Integrated):
         if not self._has_power(1):
             return super()._standard_mean()
         with np.errstate(invalid="ignore"):
-            return self._law.rho * self._truncated_part().mean()
+            return self._law.rho * offset_law(self._law).mean()
 
     @np.errstate(all="ignore")
     def _standard_spread(self) -> Values:
         if not self._has_power(1):
             return super()._standard_spread()
-        law, cut = self._law, self._truncated_part()
+        law, cut = self._law, offset_law(self._law)
         spread, noise = cut.std(), law.rest
         if law.df is not None:
             distance = np.hypot(spread, law.outside + cut.mean())
@@ -110,7 +116,7 @@ class Skewed(Integrated):
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         if not self._has_power(1):
             return super()._draw(size, rng)
-        law, offset = self._law, self._truncated_part()._draw(size, rng)
+        law, offset = self._law, offset_law(self._law)._draw(size, rng)
         if law.df is None:
             noise = rng.standard_normal(size)
         else:

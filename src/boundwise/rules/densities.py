@@ -31,19 +31,16 @@ from boundwise.rules.estimates import raw_estimate, squared_loss_estimate
 _LARGEST_POWER = 1e8
 
 
-def posterior_of_difference(problem: Problem, extra_df: float = 0.0) -> Distribution:
-    """The posterior of δ, as seen by a loss of degree `extra_df` in 1/σ."""
-    return truncated(posterior_cut(of_difference(problem), extra_df))
+def posterior_of_difference(problem: Problem) -> Distribution:
+    """The posterior of δ."""
+    return truncated(posterior_cut(of_difference(problem), 0.0))
 
 
-def posterior(problem: Problem, extra_df: float = 0.0) -> Distribution:
-    """The posterior of θ, as seen by a loss of degree `extra_df` in 1/σ."""
+def posterior(problem: Problem) -> Distribution:
+    """The posterior of θ."""
     other = problem.other
     if other is None:
-        return posterior_of_difference(problem, extra_df)
-    if extra_df and problem.estimated:
-        prior_power = problem.estimated.prior_power + extra_df
-        problem = problem._replace(estimated=problem.estimated._replace(prior_power=prior_power))
+        return posterior_of_difference(problem)
     result = _skewed(Future(problem, 0.0, 1.0))
     # A mean that is known exactly leaves nothing to smooth the other's edge, or its own point.
     if np.any(other.se == 0):

@@ -1,23 +1,132 @@
 """The Bayes and best equivariant estimates of a problem under any point loss."""
 
-from boundwise._checks import Values
-from boundwise._errors import UnsupportedError
-from boundwise._problem import Problem
-from boundwise.losses import PointLoss, Power
-from boundwise.noise import Noise
+import math
+
+import numpy as np
+
+from boundwise._checks import Values, refuse
+from boundwise._numerics import law as standard_law
+from boundwise._numerics.compiler import inlined
+from boundwise._numerics.lanes import Lanes
+from boundwise._numerics.runner import run
+from boundwise._problem import EstimatedScale, Future, Problem, of_difference, selection_of
+from boundwise._truncated import selection
+from boundwise._truncated.selection import Selection
+from boundwise._truncated.skew_normal import Recipe, as_given
+from boundwise.distributions.base import Interval
+from boundwise.distributions.skewed import GeneralisedSkewNormal, built, offset_law
+from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal
+from boundwise.noise import Noise, Normal
+from boundwise.rules import densities, exponential_losses
 from boundwise.rules.estimates import raw_estimate, squared_loss_estimate
-
-
-def _require_squared(loss: PointLoss) -> None:
-    if not (isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over):
-        raise UnsupportedError(f"{loss!r} is not supported.")
+from boundwise.rules.expected_loss import minimise, require_existence, weighted_median
+from boundwise.rules.power_loss import balance_point
 
 
 def bayes_estimate(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
-    _require_squared(loss)
-    return squared_loss_estimate(problem)
+    """The estimate of θ with the least posterior expected loss."""
+    _require_finite_risk(problem, loss, noise)
+    if isinstance(loss, Power) and loss.p == 2 and _is_even(loss):
+        return squared_loss_estimate(problem)
+    other = problem.other
+    if other is None:
+        return np.clip(_bayes(problem, loss, noise), problem.lower, problem.upper)
+    # A mean that is known exactly needs no estimate, and makes the other a single sample.
+    estimate = raw_estimate(problem)
+    if np.any(other.se == 0):
+        single = other.x + bayes_estimate(of_difference(problem), loss, noise)
+        estimate = np.where(other.se == 0, single, estimate)
+    uncertain = (problem.se > 0) & (other.se > 0)
+    if np.any(uncertain):
+        both = problem._replace(x=np.where(uncertain, problem.x, np.nan))
+        estimate = np.where(uncertain, _bayes(both, loss, noise), estimate)
+    return np.asarray(estimate)[()]
+
+
+def _bayes(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
+    if isinstance(loss, Power):
+        # The loss's factor 1/σ^p joins the prior, whatever the noise is.
+        if problem.estimated:
+            df, prior_power = problem.estimated
+            problem = problem._replace(estimated=EstimatedScale(df, prior_power + loss.p))
+        if loss.p == 1:
+            return weighted_median(densities.posterior(problem), loss)
+    elif isinstance(loss, ReflectedNormal) and isinstance(noise, Normal):
+        return run(exponential_losses.reflected_normal, math.sqrt(loss.gamma), problem)
+    law, cut_mass = built(Recipe(selection_of, Future(problem, 0.0, 1.0)), bool(problem.estimated))
+    if isinstance(loss, Power):
+        offset = _power_offset(problem, law, cut_mass, loss)
+    else:
+        offset = _offset(problem, law, loss, noise)
+    require_existence(offset, law.rho, loss)
+    return law.centre + law.scale * offset
 
 
 def equivariant_estimate(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
-    _require_squared(loss)
-    return raw_estimate(problem)
+    """x + c0·S: the Bayes estimate with no constraint and the prior 1/σ."""
+    estimated = problem.estimated and EstimatedScale(problem.estimated.df, 0.0)
+    free = Problem(0.0, 1.0, -math.inf, math.inf, None, estimated)
+    _require_finite_risk(free, loss, noise)
+    x = raw_estimate(problem)
+    return x if _is_even(loss) else x + problem.se * bayes_estimate(free, loss, noise)
+
+
+def _is_even(loss: PointLoss) -> bool:
+    return loss.under == loss.over if isinstance(loss, Power) else isinstance(loss, ReflectedNormal)
+
+
+def _require_finite_risk(problem: Problem, loss: PointLoss, noise: Noise) -> None:
+    if problem.estimated is None or isinstance(noise, Normal):
+        return
+    df, prior_power = problem.estimated
+    highest = noise.moment_range(df)[1]
+    if isinstance(loss, Power):
+        rule = f"No estimate exists under {loss!r} and {noise!r}: p + prior_power must be below "
+        order = loss.p + prior_power
+        refuse(order >= highest, rule + "the noise's first infinite moment", order, highest)
+    elif isinstance(loss, Linex) and not noise.has_exponential_moments():
+        raise ValueError(
+            f"No estimate exists under {loss!r} and {noise!r}: the loss grows exponentially and "
+            "the noise's tails fall more slowly, so the expected loss is infinite."
+        )
+
+
+def _offset(problem: Problem, law: Selection, loss: PointLoss, noise: Noise) -> Values:
+    if isinstance(loss, Linex) and isinstance(noise, Normal):
+        if problem.estimated is None:
+            return exponential_losses.linex_known(loss.a, law)
+        return exponential_losses.linex_estimated(loss.a, law)
+    if problem.estimated is not None:
+        from boundwise.rules.unknown_scale import bayes_offset  # it imports SciPy's splines
+
+        return bayes_offset(law, problem.estimated.df, loss, noise)
+    if problem.other is None:
+        return minimise(offset_law(law), loss, 1.0)
+    standard = Recipe(as_given, law._replace(centre=0.0, scale=1.0))
+    return minimise(GeneralisedSkewNormal._unchecked(standard), loss, 1.0)
+
+
+@inlined
+def _log_cut_density(t: Lanes, law: tuple[Lanes, Lanes]) -> Lanes:
+    return -standard_law.decay(law[0], abs(t), law[1])
+
+
+@inlined
+def _log_skew_density(t: Lanes, law: tuple[Selection, Lanes]) -> Lanes:
+    return selection.log_kernel(t, law[0], law[1])
+
+
+def _power_offset(problem: Problem, law: Selection, cut_mass: Values, loss: Power) -> Values:
+    offset = offset_law(law)
+    lower, upper = offset.interval(0.5)
+    guess = law.rho * weighted_median(offset, loss)
+    if problem.other is None:
+        support, cut = Interval(-law.left, law.right), (np.abs(law.outside), law.df)
+        return balance_point(
+            _log_cut_density, cut, support, guess, upper - lower, loss, compiled=True
+        )
+    noise = law.rest if law.df is None else law.rest * np.hypot(1, law.outside / np.sqrt(law.df))
+    spread, line = np.hypot(law.rho * (upper - lower), noise), Interval(-math.inf, math.inf)
+    return balance_point(
+        _log_skew_density, (law, cut_mass), line, guess, spread, loss, compiled=True
+    )

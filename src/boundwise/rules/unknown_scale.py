@@ -1,0 +1,116 @@
+"""Any loss under any spherical noise, when σ is estimated.
+
+Write u for the posterior's standardised error and m for its degrees of freedom. Then σ̂/σ is
+R/√(m + u²), where R has density ∝ R^m·f(R²) and is independent of u. So averaging the loss over R,
+once for all rows, leaves an ordinary problem in one dimension.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from boundwise._checks import Values
+from boundwise._numerics.quadrature import find_peak, integrate
+from boundwise._numerics.runner import interpret, shape_of, take_rows
+from boundwise._truncated.selection import Selection
+from boundwise.distributions.base import Interval
+from boundwise.distributions.skewed import offset_law
+from boundwise.losses import PointLoss
+from boundwise.noise import Noise
+from boundwise.rules.expected_loss import median_and_spread, minimise_cost, rounding_of
+
+Function = Callable[[Values], Values]
+
+_LOG_SIZES = np.arange(-28.0, 28.0, 0.05)
+_REACH = 80.0  # in log R or in standard deviations, past which a finite mean has settled
+_SPLINE_ROUGHNESS = 1e-11
+_LARGEST_DF = 1e9  # R is then so nearly constant that its density would be lost to rounding
+
+
+def _averaged(rho: Function, log_weight: Function, error: Callable[..., Values]) -> Function:
+    """s ↦ the mean of rho(error(s, y)) over y, as a spline through logs on each side of zero."""
+    sizes = np.multiply.outer([-1.0, 1.0], np.exp(_LOG_SIZES))
+
+    def integrand(y: Values, s: Values) -> tuple[Values, Values]:
+        return log_weight(y), rho(error(s, y))
+
+    peak, step = interpret(find_peak, integrand, 0.0, 0.0, 1.0, -np.inf, np.inf, outputs=2)
+    noise = rounding_of(rho, np.abs(error(sizes, peak)) + np.abs(error(0.0, peak + step)))
+    ends = peak + np.array([-_REACH, _REACH])[:, None, None]
+    log_mass, means = interpret(integrate, integrand, sizes, peak, ends, step, noise, outputs=2)
+    log_total = np.logaddexp(*log_mass)
+    mean = np.sum(np.exp(log_mass - log_total) * means, axis=0)
+    far_weight, far_value = integrand(ends[1], sizes)
+    unsettled = (far_weight - log_total > -700) & (
+        np.exp(far_weight - log_total) * far_value > 1e-10 * mean
+    )
+    finite = np.logical_and.accumulate(np.isfinite(mean) & ~unsettled, axis=1)
+    # A loss that is flat at the bottom needs a floor under its log, which moves no minimum.
+    floor = 0.0 if np.all(mean[finite] > 0) else 1e-9 * np.median(mean[finite & (mean > 0)])
+    below, above = (
+        _spline(np.log(side[kept] + floor)) for side, kept in zip(mean, finite, strict=True)
+    )
+    return lambda s: np.exp(np.where(s < 0, below(np.log(-s)), above(np.log(s))))
+
+
+def _spline(values: Values) -> Function:
+    """Through the first `_LOG_SIZES`: a power law before them, and infinite after."""
+    if len(values) < 6:
+        return lambda x: np.full(np.shape(x), np.inf)
+    knots = _LOG_SIZES[: len(values)]
+    spline = make_interp_spline(knots, values, k=5)
+    power = (values[1] - values[0]) / (knots[1] - knots[0])
+
+    def evaluate(x: Values) -> Values:
+        inside = np.fmin(np.fmax(x, knots[0]), knots[-1])
+        return np.where(x > knots[-1], np.inf, spline(inside) + power * np.fmax(x - inside, -700))
+
+    return evaluate
+
+
+def _mean_loss(loss: PointLoss, noise: Noise, df: float, m: float, rest: float) -> Function:
+    """s ↦ E loss(s·R/√m − rest·N), less its value at the bottom of the bowl."""
+
+    def rho(t: Values) -> Values:
+        return loss(t) - loss(0.0)
+
+    def log_radius(y: Values) -> Values:
+        return (m + 1) * y + noise.log_generator(m * np.exp(2 * y), df)
+
+    blurred = (
+        rho if rest < 1e-12 else _averaged(rho, lambda y: -y * y / 2, lambda s, y: s - rest * y)
+    )
+    return _averaged(blurred, log_radius, lambda s, y: s * np.exp(y))
+
+
+def _estimate(mean_loss: Function, law: Selection) -> Values:
+    offset = offset_law(law)
+    median, spread = median_and_spread(offset)
+    exact = law.rest < 1e-12
+
+    def cost(t: Values, w: Values) -> Values:
+        return mean_loss((t - law.rho * w) / np.hypot(1, (law.outside + w) / np.sqrt(law.df)))
+
+    def kink(t: Values) -> Values:
+        return np.where(exact, t, median + 0 * t)
+
+    noise = law.rest * np.hypot(1, law.outside / np.sqrt(law.df))
+    allowed = Interval(np.where(exact, -law.left, -math.inf), np.where(exact, law.right, math.inf))
+    spread = np.hypot(law.rho * spread, noise)
+    return minimise_cost(offset, cost, _SPLINE_ROUGHNESS, law.rho * median, spread, allowed, kink)
+
+
+@np.errstate(all="ignore")
+def bayes_offset(law: Selection, df: Values, loss: PointLoss, noise: Noise) -> Values:
+    """The estimate of t. The loss is tabulated once for each distinct df, prior and `rest`."""
+    shape = shape_of((law, df)) or (1,)
+    columns = np.minimum(df, _LARGEST_DF), np.minimum(law.df, _LARGEST_DF), law.rest
+    keys = np.stack([np.broadcast_to(column, shape) for column in columns], axis=-1)
+    result: Any = np.full(shape, np.nan)
+    for key in np.unique(keys[~np.isnan(keys).any(axis=-1)], axis=0):
+        rows = np.all(keys == key, axis=-1)
+        result[rows] = _estimate(_mean_loss(loss, noise, *key), take_rows(law, shape, rows))
+    return result.reshape(shape_of((law, df)))
