@@ -114,6 +114,48 @@ def test_a_picture_comes_with_the_table_or_neither_does(boundwise, command):
     assert all(text in Path("out.svg").read_text() for text in ["007", "1E3", "90% "])
 
 
+COUNTS = "k,t,j,u\n3,10,5,20\n0,4,2,8\n"
+K, T, J, U = np.array([[3, 0], [10, 4], [5, 2], [20, 8]])
+
+
+def test_a_count_over_a_background_gets_feldman_and_cousins_interval(boundwise):
+    options = "--family poisson --value k --background 3 --interval unified --level 0.9"
+    result = boundwise(f"estimate a.csv {options} --plot k.svg", "k\n6\n")
+    assert_allclose(result.column("lower") + result.column("upper"), [0.15, 8.47], atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("options", "posterior"),
+    [
+        ("poisson --exposure t", stats.gamma(K + 0.5, scale=1 / T)),
+        ("poisson --exposure t --prior flat", stats.gamma(K + 1, scale=1 / T)),
+        (
+            "poisson --exposure t --other j --other-exposure u --at-least 0",
+            stats.gamma(K + 0.5, scale=1 / T),
+        ),
+        (
+            "binomial --trials t --other j --other-trials u --at-least 0",
+            stats.beta(K + 0.5, T - K + 0.5),
+        ),
+    ],
+)
+def test_unconstrained_counts_have_their_conjugate_posteriors(boundwise, options, posterior):
+    options = f"a.csv --value k --family {options}"
+    assert_allclose(boundwise(f"estimate {options}", COUNTS).column("estimate"), posterior.mean())
+    future = boundwise(f"predict {options} --size u").column("prediction")
+    assert_allclose(future, U * posterior.mean())
+
+
+def test_the_constraint_on_two_counts_is_on_their_ratio(boundwise):
+    options = "--family poisson --value k --exposure t --other j --other-exposure u --at-least 2"
+    mle = boundwise(f"estimate a.csv {options}", COUNTS).column("mle")
+    assert_allclose(mle, 2 * (K + J) / (2 * T + U))
+    assert (
+        "line 2, column 'k' has 2.5"
+        in boundwise(f"estimate a.csv {options}", "k,t,j,u\n2.5,1,1,1").err
+    )
+
+
 def test_standard_input_is_read_and_never_replaced(boundwise, monkeypatch):
     Path("a.csv").write_text("x;se\n−0,5;1\n", encoding="utf-16")
     with open("a.csv") as stdin:

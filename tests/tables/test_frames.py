@@ -132,6 +132,7 @@ def test_a_conflict_is_named_by_its_index():
         ({"corr": 0.5}, ValueError, "corr .* does not apply"),
         ({"group": "site"}, ValueError, "se .* does not go with group"),
         ({"level": 95}, ValueError, "such as 0.95"),
+        ({"interval": "hpd"}, ValueError, "interval must be one of"),
         ({"se": FRAME.se}, TypeError, "a column's name or one number"),
         ({"stderr": 1}, TypeError, "stderr"),
     ],
@@ -139,6 +140,11 @@ def test_a_conflict_is_named_by_its_index():
 def test_a_wrong_call_is_refused_before_a_lazy_frame_is_read(change, error, message):
     with pytest.raises(error, match=message):
         bw.tables.estimate(pl.from_pandas(FRAME).lazy(), **OPTIONS | change)
+
+
+def test_a_constraint_across_rows_is_refused():
+    with pytest.raises(ValueError, match="each row by itself"):
+        bw.tables.estimate(FRAME, **OPTIONS | {"within": bw.AtLeast([[0], [-1]])})
 
 
 def test_a_prefix_avoids_a_clash():

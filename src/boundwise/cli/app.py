@@ -13,7 +13,9 @@ from cyclopts import App, CycloptsError, Parameter
 
 from boundwise.cli.estimate import estimate
 from boundwise.cli.messages import tell
+from boundwise.cli.ordered import ordered
 from boundwise.cli.predict import predict
+from boundwise.cli.regress import regress
 
 _EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask"}
 
@@ -32,6 +34,8 @@ app = App(
 )
 app.command(estimate)
 app.command(predict)
+app.command(ordered)
+app.command(regress)
 
 
 @app.command

@@ -58,7 +58,7 @@ def estimate(
     )
     picture = Picture(
         plot,
-        raw=prefix + "mean" if model.group else model.value,
+        raw=model.raw_column(prefix),
         estimate="estimate",
         interval_label=decision.label,
         labels=model.group or (),

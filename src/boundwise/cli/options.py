@@ -107,6 +107,12 @@ class Model:
             bounds = Bounds(at_least=0.0)  # a rate is never negative
         return vars(self) | {"within": bounds.constraint(columns=True)}
 
+    def raw_column(self, prefix: str) -> str | None:
+        """The result's column of unconstrained estimates. A count is no estimate of a rate."""
+        if self.group:
+            return prefix + "mean"
+        return self.value if self.family == "normal" else None
+
     @property
     def columns(self) -> list[str]:
         """The options that name columns, to keep them in a terminal's table."""

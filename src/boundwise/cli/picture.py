@@ -1,5 +1,6 @@
 """``--plot``: a picture that, like any output, is written whole or not at all."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -36,7 +37,8 @@ class Picture:
     """Which columns of a result to draw, a row at a time along the axis."""
 
     path: Path | None
-    raw: str
+    raw: str | None
+    """None if no column is on the scale of the estimates."""
     estimate: str
     interval_label: str
     labels: Sequence[str] = ()
@@ -75,11 +77,11 @@ class Picture:
 
         from boundwise import plots
 
-        own = find_columns([self.raw, *self.labels], frame.columns, "The result")
-        names = [own[self.raw], *(self.prefix + n for n in (self.estimate, "lower", "upper"))]
-        raw, estimate, *ends = (frame[n].cast(pl.Float64, strict=False).to_numpy() for n in names)
+        own = find_columns(filter(None, [self.raw, *self.labels]), frame.columns, "The result")
+        estimate, *ends = (frame[self.prefix + n] for n in (self.estimate, "lower", "upper"))
+        raw = frame[own[self.raw]].cast(pl.Float64, strict=False) if self.raw else math.nan
         keys = [own[name] for name in self.labels] or [
-            n for n in frame.columns[:1] if n != names[0]
+            n for n in frame.columns[:1] if n != own.get(self.raw or "")
         ]
         rows = zip(*(frame[key] for key in keys), strict=True)
         plots.estimates(

@@ -67,7 +67,7 @@ def predict(
     )
     picture = Picture(
         plot,
-        raw=prefix + "mean" if model.group else model.value,
+        raw=model.raw_column(prefix),
         estimate="prediction",
         interval_label=future.named("prediction"),
         labels=model.group or (),

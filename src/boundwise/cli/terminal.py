@@ -26,6 +26,8 @@ class View:
     """Columns to round to two digits of the row's uncertainty. Other floats get four digits."""
     uncertainty: Sequence[str] = ()
     """Columns that may hold it, of which the first that is finite and positive counts."""
+    ends: Sequence[str] = ("lower", "upper")
+    """An interval, a quarter of whose width stands in for an uncertainty that no column has."""
     conflict: str | None = None
     """The column of conflict p-values."""
     first_result: str | None = None
@@ -39,6 +41,7 @@ class View:
             self,
             measured=[prefix + name for name in self.measured],
             uncertainty=[prefix + name for name in self.uncertainty],
+            ends=[prefix + name for name in self.ends],
             conflict=self.conflict and prefix + self.conflict,
             first_result=self.first_result and prefix + self.first_result,
         )
@@ -120,7 +123,9 @@ def _cell(row: dict[str, Any], name: str, view: View) -> str:
     if math.isnan(value):
         return ""
     if name in view.measured:
-        spreads = (row.get(column) for column in view.uncertainty)
+        lower, upper = (row.get(column) for column in view.ends)
+        spreads = [row.get(column) for column in view.uncertainty]
+        spreads.append(None if lower is None or upper is None else (upper - lower) / 4)
         return rounded(value, next((s for s in spreads if s and 0 < s < math.inf), None))
     return f"{value:.2g}" if name == view.conflict else f"{value:.4g}"
 

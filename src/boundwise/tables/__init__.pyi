@@ -4,5 +4,7 @@ from ._findings import TableWarning as TableWarning
 from ._io import read as read
 from ._io import write as write
 from ._model import ByRow as ByRow
+from ._ordered import ordered as ordered
+from ._regress import regress as regress
 from ._scalar import estimate as estimate
 from ._scalar import predict as predict

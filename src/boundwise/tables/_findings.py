@@ -49,8 +49,9 @@ class Findings:
     def warn_of_conflict(self) -> None:
         """One warning, by the same threshold as a model's `fit`."""
         if self.smallest_p * self.rows < CONFLICT_LEVEL and self.worst:
+            where = f", most of all at {self.worst}" if self.rows > 1 else ""
             warnings.warn(
-                f"The data contradict the constraint, most of all at {self.worst} "
+                f"The data contradict the constraint{where} "
                 f"(p = {self.smallest_p:.2g}). Such results look more precise than they are: "
                 "check the measurement and the constraint.",
                 ConflictWarning,

@@ -6,6 +6,7 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
+from boundwise.constraints.parameters import name_of
 from boundwise.tables._jobs import Job, RowJob, SummaryJob
 from boundwise.tables._names import find_columns, refuse_clash
 from boundwise.tables._rows import Rows
@@ -121,9 +122,11 @@ def _to_polars(series: nw.Series[Any]) -> pl.Series:
     if series.implementation.is_pandas_like() and series.to_native().dtype == object:
         # Spreadsheets give pandas columns that mix numbers and text, which Arrow cannot hold.
         series = nw.from_native(series.to_native().astype("string"), series_only=True)
-    if nw.is_ordered_categorical(series) and not series.implementation.is_polars():
-        levels = series.cat.get_categories().to_polars().cast(pl.String)
-        return series.to_polars().cast(pl.String).cast(pl.Enum(levels))
+    if isinstance(series.dtype, nw.Enum) and series.implementation.is_pandas_like():
+        # Arrow would forget the order of the categories.
+        levels = pl.Series([name_of(level) for level in series.dtype.categories], dtype=pl.String)
+        codes = pl.Series(series.to_native().cat.codes.to_numpy(), dtype=pl.Int64)
+        return levels.gather(codes.replace(-1, None)).cast(pl.Enum(levels))
     return series.to_polars()
 
 

@@ -136,7 +136,10 @@ class ColumnModel:
         if self.prior is not None:
             arguments["prior"] = self.prior
         model = getattr(bw, self.kind.name)(**arguments, **{self.kind.constraint: within})
-        return fit_quietly(model, *map(rows.resolve, self.data))
+        fit = fit_quietly(model, *map(rows.resolve, self.data))
+        if fit.shape != (rows.frame.height,):
+            raise ValueError(f"within must bound each row by itself, which {within!r} does not.")
+        return fit
 
 
 def fit_quietly(model: Any, *data: Any) -> "bw.Fit":

@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 import boundwise as bw
+from boundwise._checks import one_of
+from boundwise.models.fit import INTERVAL_KINDS, SIDES
 from boundwise.tables._rows import Rows, Source
 
 Side = Literal["both", "lower", "upper"]
@@ -46,8 +48,7 @@ class Choices:
     def __post_init__(self) -> None:
         if not 0 < self.level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {self.level!r}.")
-        if self.side not in ("both", "lower", "upper"):
-            raise ValueError(f"side must be 'both', 'lower' or 'upper', not {self.side!r}.")
+        one_of("side", self.side, SIDES)
 
     @property
     def decision(self) -> dict[str, Any]:
@@ -61,6 +62,10 @@ class Estimation(Choices):
 
     interval: Any
     limits: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of("interval", self.interval, INTERVAL_KINDS)
 
     @property
     def reads(self) -> list[str]:
@@ -80,7 +85,7 @@ class Estimation(Choices):
         spread, mle = fit.posterior.std(), fit.estimate(rule="mle")
         values = [estimate, spread, lower, upper, mle, fit.conflict_pvalue]
         if self.limits:
-            found = fit.limits()
+            found = fit.limits(self.level)
             values += [found.best_estimate, found.uncertainty, *found.symmetric, *found.shortest]
             values += [found.decision_threshold, found.detection_limit, found.detected]
         return values
@@ -134,6 +139,6 @@ class Prediction(Choices):
         elif self.side == "upper":
             ends = (law.support()[0], law.ppf(self.level))
         else:
-            ends = (law.isf(self.level), np.inf)
+            ends = (law.isf(self.level), law.support()[1])
         tail = [] if self.exceeds is None else [law.sf(rows.resolve(self.exceeds))]
         return [law.mean(), law.std(), *ends, *tail, fit.conflict_pvalue]
