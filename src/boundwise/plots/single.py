@@ -69,7 +69,7 @@ def _posterior(ax: "Axes", law: Distribution, body: Interval, start: float, stop
         ax.axvline(body.lower, label="posterior", **style.line_style(0))
         return 0.0
     inner = np.linspace(*body, _POINTS)
-    x = np.union1d(inner, np.linspace(start, stop, _POINTS))
+    x: Any = np.union1d(inner, np.linspace(start, stop, _POINTS))
     height = law.pdf(x)
     x, height = x[np.isfinite(height)], height[np.isfinite(height)]
     ax.fill_between(x, height, color=style.PALE, alpha=0.7, linewidth=0)

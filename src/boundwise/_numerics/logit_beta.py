@@ -1,0 +1,190 @@
+"""The law of logit B for B ~ Beta(a, b), which is the posterior of a count's natural parameter.
+
+The logarithm of a gamma variable is the case b = `ENDLESS`, so one set of kernels serves both.
+"""
+
+import math
+from typing import NamedTuple
+
+from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.elementary import clip, exp, expm1, hypot, log, log1p, log_add
+from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, polynomial, sqrt, where
+from boundwise._numerics.quadrature import integrate
+from boundwise._numerics.roots import solve
+
+ENDLESS = 1e100
+"""So many trials that a binomial count is a Poisson one."""
+
+_STIRLING = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_STIRLING_SHIFT = 12
+_MAX_TERMS = 120
+_LARGEST_EXPONENT = 600.0
+
+
+class Law(NamedTuple):
+    """The density exp(log_peak) at `centre`, and in proportion to Bᵃ(1 − B)ᵇ elsewhere.
+
+    B has the odds `odds`·exp(η − centre). The centre is the mode, unless a shape is 0: the law is
+    then improper, and `odds` and `log_peak` are those for a shape of one half.
+    """
+
+    a: Lanes
+    b: Lanes
+    odds: Lanes
+    centre: Lanes
+    log_peak: Lanes
+
+
+@jitable
+def _stirling_error(z: Lanes) -> Lanes:
+    """log Γ(z), less Stirling's formula."""
+    small = z < _STIRLING_SHIFT
+    shifted = where(small, z + _STIRLING_SHIFT, z)
+    series = polynomial(1.0 / (shifted * shifted), _STIRLING) / shifted
+    if any_of(small):
+        product = z / shifted
+        for j in range(1, _STIRLING_SHIFT):
+            product = product * ((z + j) / shifted)
+        gap = (z - 0.5) * log(shifted / z) - log(product) - _STIRLING_SHIFT
+        series = series + where(small, gap, 0.0)
+    return series
+
+
+@jitable
+def law_of(a: Lanes, b: Lanes, unit: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
+    """The fields of the law of log(odds/unit), or of log(gamma variable/unit)."""
+    first, second = maximum(a, 0.5), maximum(b, 0.5)
+    total, odds = first + second, first / second
+    errors = _stirling_error(total) - _stirling_error(first) - _stirling_error(second)
+    log_peak = 0.5 * log(first * (second / total) / (2 * math.pi)) + errors
+    return a, b, odds, log(where(b < ENDLESS, odds, first) / unit), log_peak
+
+
+@jitable
+def log_density(eta: Lanes, law: Law) -> Lanes:
+    # Measured along the rarer outcome, the two terms are no larger than they must be.
+    rare = law.odds <= 1.0
+    v = clip(where(rare, eta - law.centre, law.centre - eta), -ENDLESS, ENDLESS)
+    share = minimum(law.odds, 1.0) / (1.0 + law.odds)
+    capped = minimum(v, _LARGEST_EXPONENT)
+    growth = log1p(share * expm1(capped)) + (v - capped)
+    return law.log_peak + where(rare, law.a, law.b) * v - (law.a + law.b) * growth
+
+
+@inlined
+def shares(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
+    """B and 1 − B."""
+    odds = law.odds * exp(minimum(eta - law.centre, _LARGEST_EXPONENT))
+    rest = 1.0 / (1.0 + odds)
+    return odds * rest, rest
+
+
+@jitable
+def _nearer_tail(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
+    """The log of the tail that DiDonato and Morris's continued fraction suits, and 1 if that is the
+    lower tail or −1 if the upper. NaN if it converges too slowly."""
+    x, y = shares(eta, law)
+    lower = x * (law.b + 2.0) < y * (law.a + 2.0)
+    a, b = where(lower, law.a, law.b), where(lower, law.b, law.a)
+    x, y = where(lower, x, y), where(lower, y, x)
+    slope, inverse = a * y - b * x + 1.0, 1.0 / (a + 1.0)
+    total, change, ratio = a * inverse * slope, 0.0 * x, 0.0 * x
+    present = abs(eta) < math.inf
+    active = present
+    for m in range(1, _MAX_TERMS):
+        if not any_of(active):
+            break
+        shared = m * ((b - m) * x) * inverse
+        above = shared * ((a + (m - 1)) * inverse) * ((a + b + (m - 1)) * x)
+        inverse = 1.0 / (a + (2 * m + 1))
+        below = m + shared + (a + m) * inverse * (slope + m * (1.0 + y))
+        following = 1.0 / (below + above * ratio)
+        change = above * following * (-ratio * change if m > 1 else 1.0 + 0.0 * x)
+        ratio = following
+        total = where(active, total + change, total)
+        active = active & (abs(change) > 1e-15 * abs(total))
+    log_tail = where(active, math.nan, log_density(eta, law) - log(total))
+    return where(present, log_tail, -math.inf), where(lower, 1.0, -1.0)
+
+
+@inlined
+def _from_start(offset: Lanes, setting: tuple[Lanes, Law]) -> tuple[Lanes, Lanes]:
+    return log_density(setting[0] + offset, setting[1]), 0.0
+
+
+@jitable
+def _by_quadrature(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
+    mode = where(law.a == 0.0, -math.inf, where(law.b == 0.0, math.inf, law.centre))
+    start = minimum(maximum(lower, mode), upper)
+    left = where(start == upper, width, start - lower)
+    right = where(width < math.inf, width - left, upper - start)
+    x, y = shares(start, law)
+    steepness = abs(law.a * y - law.b * x) + sqrt((law.a + law.b) * x * y) + 0.5
+    noise = 1e-12 + 2e-15 * (1.0 + abs(start)) * steepness
+    total = -math.inf + 0.0 * start
+    for side in range(2):
+        end = right if side else -left
+        part = integrate(_from_start, (start, law), 0.0 * start, end, 3.0 / steepness, noise)[0]
+        total = log_add(part, total)
+    return total
+
+
+@jitable
+def log_mass(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
+    """The log of the mass between the ends, or of the density there if `width` is 0.
+
+    `width` is upper − lower, given separately so that a narrow range keeps its accuracy.
+    """
+    proper, point = (law.a > 0.0) & (law.b > 0.0), width == 0.0
+    first, first_side = -math.inf + 0.0 * law.a, 1.0 + 0.0 * law.a
+    second, second_side = first, -first_side
+    if any_of((lower > -math.inf) & ~point):
+        first, first_side = _nearer_tail(where(proper & ~point, lower, -math.inf), law)
+    if any_of((upper < math.inf) & ~point):
+        second, second_side = _nearer_tail(where(proper & ~point, upper, math.inf), law)
+    across = first_side > second_side
+    top = where(across, 0.0, maximum(first, second))
+    one, other = exp(first - top), exp(second - top)
+    share = where(across, 1.0 - one - other, abs(one - other))
+    result = top + log(share)
+    # The difference of two tails loses the digits that their logarithms spend on their size.
+    sound = proper & (share > 0.01) & ((abs(top) < 1e3 * share) | (share > 0.9))
+    careful = ~sound & (width > 0.0) & (lower <= upper) & (law.centre == law.centre)
+    if any_of(careful):
+        exact = _by_quadrature(where(careful, lower, math.nan), upper, width, law)
+        result = where(careful, exact, result)
+    if any_of(point):
+        result = where(point, log_density(lower, law), result)
+    return result
+
+
+@inlined
+def _tail_gap(eta: Lanes, setting: tuple[Lanes, Lanes, Law]) -> tuple[Lanes, Lanes]:
+    log_p, sign, law = setting
+    lower, upper = where(sign > 0.0, -math.inf, eta), where(sign > 0.0, eta, math.inf)
+    log_tail = log_mass(lower, upper, math.inf + 0.0 * eta, law)
+    return sign * (log_tail - log_p), exp(log_density(eta, law) - log_tail)
+
+
+@jitable
+def quantile(log_p: Lanes, sign: Lanes, law: Law) -> Lanes:
+    """The η with log probability `log_p` below it (`sign` 1) or above it (−1), for a proper law."""
+    root = sqrt(-2.0 * log_p)
+    z = -sign * (root - (2.31 + 0.27 * root) / (1.0 + root * (0.99 + 0.045 * root)))
+    spread = sqrt(1.0 / law.a + 1.0 / law.b)
+    skew = clip((1.0 / law.b - 1.0 / law.a) * (z * z + 2.0) / (6.0 * spread), -abs(z), abs(z))
+    guess = law.centre + spread * (z + where(skew * z < 0.0, skew / (1.0 + abs(skew / z)), skew))
+    infinite = math.inf + 0.0 * guess
+    return solve(_tail_gap, (log_p, sign, law), guess, spread, -infinite, infinite, 1e-7)
+
+
+@jitable
+def joint_mode(difference: Lanes, first: Law, second: Law) -> Lanes:
+    """The most likely first variable, given how far it exceeds the second."""
+    offset = log(first.odds) - first.centre
+    half = clip(0.5 * (difference + offset - log(second.odds) + second.centre), -400.0, 400.0)
+    successes, failures = first.a + second.a, first.b + second.b
+    middle = (first.b - second.a) * exp(half) + (second.b - first.a) * exp(-half)
+    root = hypot(middle, 2.0 * sqrt(successes * failures)) + abs(middle)
+    log_odds = where(middle > 0.0, log(2.0 * successes) - log(root), log(0.5 * root / failures))
+    return half + log_odds - offset

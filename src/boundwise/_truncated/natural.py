@@ -1,0 +1,146 @@
+"""The posterior of a count's natural parameter η, given a constraint on it or on η − η2."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boundwise._numerics import logit_beta
+from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.density import Density, Weight
+from boundwise._numerics.elementary import exp
+from boundwise._numerics.lanes import Lanes, any_of, where
+from boundwise._numerics.logit_beta import ENDLESS, Law
+from boundwise._numerics.runner import run, take_rows
+
+
+class Window(NamedTuple):
+    """The chance that η, less a variable with this law, lies between `lower` and `upper`."""
+
+    law: Law
+    lower: Lanes
+    upper: Lanes
+
+
+class Natural(NamedTuple):
+    """η has the law `own`, cut to [lower, upper] and weighted by its window on the other sample."""
+
+    own: Law
+    other: Window
+    lower: Lanes = -math.inf
+    upper: Lanes = math.inf
+
+
+OPEN = Window(Law(1.0, 1.0, 1.0, 0.0, 0.0), -math.inf, math.inf)
+"""The window that lets everything through."""
+
+
+def law_of(a: Any, b: Any, unit: Any = 1.0) -> Law:
+    return Law(*run(logit_beta.law_of, a, b, unit, outputs=5))
+
+
+@jitable
+def _log_chance(eta: Lanes, window: Window) -> Lanes:
+    shut = (window.lower > -math.inf) | (window.upper < math.inf)
+    if not any_of(shut):
+        return 0.0 * eta
+    width = window.upper - window.lower
+    return logit_beta.log_mass(eta - window.upper, eta - window.lower, width, window.law)
+
+
+def log_chance(eta: Any, window: Window) -> Any:
+    """The log of the window's chance at η, or of the density if the window has no width."""
+    return run(_log_chance, eta, window)
+
+
+def log_mass(law: Law, lower: Any, upper: Any) -> Any:
+    """The log of the mass between the ends, or of the density if they are equal."""
+    return log_chance(0.0, Window(law, -upper, -lower))
+
+
+@inlined
+def _weight(eta: Lanes, _: Lanes, setting: tuple[Law, Window, Window, Lanes]) -> tuple[Lanes, ...]:
+    own, other, future, of_eta = setting
+    posterior = logit_beta.log_density(eta, own) + _log_chance(eta, other)
+    value = 1.0 / (exp(-eta) + where(own.b < ENDLESS, 1.0, 0.0))
+    return posterior + _log_chance(eta, future), where(of_eta > 0.0, eta, value)
+
+
+class _Density(Density):
+    def mean(self) -> Any:
+        """As `moment(1)`, but the same two integrals give the total too."""
+        ends = self._weight.lower, self._weight.upper
+        (left, below), (right, above) = (self._integrate(self._peak[0], end, 1.0) for end in ends)
+        with np.errstate(over="ignore"):
+            return below / (1 + np.exp(right - left)) + above / (1 + np.exp(left - right))
+
+
+def density(natural: Natural, future: Window = OPEN, of_eta: bool = False) -> _Density:
+    """The posterior of η, times the chance of `future`. It is log-concave.
+
+    Its moments are those of the rate or proportion, or with `of_eta` those of η.
+    """
+    own, other = natural.own, natural.other
+    raw = own.centre - other.law.centre
+    allowed = np.clip(raw, other.lower, other.upper)
+    guess = own.centre + 0 * allowed
+    if np.any(allowed != raw):
+        guess = np.where(allowed == raw, guess, run(logit_beta.joint_mode, allowed, own, other.law))
+    guess = np.clip(guess, natural.lower, natural.upper)
+    sizes = [np.minimum(law.a, law.b) for law in (own, other.law, future.law)]
+    # The quadrature's error estimate is far above its error, so it can be given some slack.
+    noise = 1e-10 + 4e-16 * (1 + np.abs(guess)) * (sizes[0] + sizes[1] + sizes[2])
+    setting = (own, other, future, float(of_eta))
+    step = 1.5 / np.sqrt(sizes[0] + 0.5)
+    return _Density(Weight(_weight, setting, guess, step, natural.lower, natural.upper, noise))
+
+
+def draw(natural: Natural, size: tuple[int, ...], rng: np.random.Generator) -> Any:
+    """η by rejection: a standardised log-concave density is below min(1, exp(1 − |z|))."""
+    law = density(natural, of_eta=True)
+    mean = law.mean()
+    rows = (natural, mean, np.sqrt(law.moment(2.0, mean)), law.log_total)
+    draws = np.full(size or (1,), np.nan)
+    waiting = np.nonzero(np.broadcast_to(~np.isnan(mean), draws.shape))
+    while count := waiting[0].size:
+        own = take_rows(rows, draws.shape, waiting) if np.ndim(mean) else rows
+        (first, other, lower, upper), centre, spread, log_total = own
+        z = rng.uniform(-2, 2, count)
+        excess = np.where(np.abs(z) > 1, rng.standard_exponential(count), 0.0)
+        draws[waiting] = eta = centre + spread * (np.clip(z, -1, 1) + np.copysign(excess, z))
+        height = log_mass(first, eta, eta) + log_chance(eta, other) - log_total + np.log(spread)
+        too_low = height + excess + rng.standard_exponential(count) < 0
+        waiting = tuple(index[too_low | (eta < lower) | (eta > upper)] for index in waiting)
+    return draws.reshape(size)[()]
+
+
+@jitable
+def _count_moments(lower: Lanes, upper: Lanes, law: Law) -> tuple[Lanes, Lanes, Lanes]:
+    log_total = logit_beta.log_mass(lower, upper, upper - lower, law)
+    moved, edges, size, slope = (0.0,) * 4
+    for side in range(2):
+        end = upper if side else lower
+        finite = abs(end) < math.inf
+        if any_of(finite):
+            height = where(finite, exp(logit_beta.log_density(end, law) - log_total), 0.0)
+            count = where(finite, (law.a + law.b) * logit_beta.shares(end, law)[0], 0.0)
+            signed = -height if side else height
+            moved, edges = moved + signed, edges + signed * (count - law.a)
+            size, slope = size + height, slope + height * (count + law.a)
+    mean = law.a + moved
+    # The heights are as uncertain as the logarithms that they came from.
+    rounding = 1e-14 + 1e-15 * abs(log_total)
+    error = rounding * size + 2e-16 * law.a
+    variance = mean + edges - moved * moved
+    doubt = rounding * (slope + 2.0 * size * size) + error
+    sound = (doubt < 1e-10 * variance) & (lower < upper)
+    return where(lower < upper, mean, math.nan), error, where(sound, variance, math.nan)
+
+
+def count_moments(law: Law, lower: Any, upper: Any) -> Any:
+    """The mean of G·B, its rounding error and the variance, by parts. NaN where they cancel.
+
+    logit B has the law, cut to the ends, and G is Gamma(a + b). That is the expected first count
+    of two Poisson samples, and if b is endless it is the cut gamma variable itself.
+    """
+    return run(_count_moments, lower, upper, law, outputs=3)

@@ -1,0 +1,63 @@
+"""The posterior of an odds ratio."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boundwise._checks import Values
+from boundwise._numerics import logit_beta
+from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.density import Density, Weight
+from boundwise._numerics.elementary import exp, log_add
+from boundwise._numerics.lanes import Lanes, minimum, sqrt
+from boundwise._numerics.logit_beta import Law
+from boundwise._numerics.quadrature import integrate
+from boundwise.distributions.base import Interval
+from boundwise.distributions.bounded import Bounded
+
+
+@inlined
+def _product(eta: Lanes, setting: tuple[Lanes, Law, Law]) -> tuple[Lanes, Lanes]:
+    difference, first, second = setting
+    both = logit_beta.log_density(eta, first) + logit_beta.log_density(eta - difference, second)
+    return both, 0.0
+
+
+@jitable
+def _weight(difference: Lanes, _: Lanes, setting: tuple[Law, Law, Lanes]) -> tuple[Lanes, Lanes]:
+    first, second, noise = setting
+    mode = logit_beta.joint_mode(difference, first, second)
+    step = 3.0 / sqrt(minimum(first.a, first.b) + minimum(second.a, second.b) + 0.5)
+    total = -math.inf + 0.0 * mode
+    for side in (-math.inf, math.inf):
+        part = integrate(_product, (difference, first, second), mode, side, step, noise)[0]
+        total = log_add(part, total)
+    return total, exp(minimum(difference, 300.0))
+
+
+class OddsRatio(Bounded):
+    """The density of its logarithm is a convolution, so each integral has another inside it."""
+
+    _parameters: tuple[Law, Law, Any, Any]
+    """The laws of the two log odds, and the ends of their odds ratio."""
+
+    def _make_density(self) -> Density:
+        first, second, *ends = self._parameters
+        with np.errstate(divide="ignore"):
+            lower, upper = map(np.log, ends)
+        guess = np.clip(first.centre - second.centre, lower, upper)
+        sizes = [np.minimum(law.a, law.b) + 0.5 for law in (first, second)]
+        noise = 1e-10 + 4e-16 * (1 + np.abs(guess)) * (sizes[0] + sizes[1])
+        step = 1.5 / np.sqrt(np.minimum(*sizes))
+        return Density(Weight(_weight, (first, second, noise), guess, step, lower, upper, noise))
+
+    def _location_and_scale(self) -> tuple[Values, Values]:
+        return 0.0, 1.0
+
+    def _tail_index(self) -> Values:
+        first, second, _, upper = self._parameters
+        return np.where(upper < math.inf, math.inf, np.minimum(first.b, second.a))
+
+    def support(self) -> Interval:
+        return self._between(*self._parameters[2:])

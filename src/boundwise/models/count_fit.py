@@ -1,0 +1,209 @@
+"""The fits of Poisson and binomial counts."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise import _checks as checks
+from boundwise._checks import Values
+from boundwise._errors import UnsupportedError
+from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.repeated import repeat
+from boundwise.losses import Alpha, PointLoss
+from boundwise.models.fit import Fit
+from boundwise.models.model import Model
+from boundwise.rules import expected_loss, intervals
+from boundwise.rules.counts import classical, densities, fourfold
+from boundwise.rules.counts.limits import poisson_limits
+from boundwise.rules.counts.problem import Counts, Sample
+from boundwise.rules.counts.unified import feldman_cousins
+from boundwise.rules.limits import Limits
+from boundwise.rules.named import PlugIn, Stein
+
+LARGEST_COUNT = 1e10
+
+
+def whole(name: str, value: Any, least: int = 0) -> Values:
+    """A checked count, or number of trials."""
+    rule = f"a whole number from {least} to {LARGEST_COUNT:g}"
+    numbers = checks.within_range(name, value, rule, lambda x: (x >= least) & (x <= LARGEST_COUNT))
+    checks.refuse(numbers > np.floor(numbers), f"{name} must be {rule}", numbers)
+    return numbers
+
+
+def future_size(problem: Counts, sd: ArrayLike | None, size: Values) -> Values:
+    if sd is not None:
+        raise UnsupportedError("A future count has a size, its exposure or trials, and no sd.")
+    return whole("size", size, 1) if problem.first.is_binomial else size
+
+
+class CountFit(Fit):
+    """Results about the signal of one count, or about the first rate or proportion of two."""
+
+    _problem: Counts
+
+    def __init__(self, model: Model, problem: Counts, labels: Sequence[Any] | None = None) -> None:
+        shape = np.shape(problem.first.count)
+        self._set(model=model, _problem=problem, shape=shape, _labels=labels)
+
+    @cached_property
+    def _distinct(self) -> tuple[Self, Any] | None:
+        found = self._problem.distinct()
+        return found and (type(self)(self.model, found[0]), found[1])
+
+    def _once_each(self, result: Callable[[Self], Any], *arguments: Values) -> Any:
+        """`result` of this fit, worked out once for each outcome if the rows share all else."""
+        if self._distinct is None or any(map(np.ndim, arguments)):
+            return result(self)
+        return repeat(result(self._distinct[0]), self._distinct[1])
+
+    @property
+    def raw(self) -> Values:
+        return classical.raw_estimate(self._problem)
+
+    def _maximum_likelihood(self) -> Values:
+        return classical.maximum_likelihood(self._problem)
+
+    def _posterior(self) -> Distribution:
+        return densities.posterior(self._problem)
+
+    def _confidence(self, level: Values, side: str) -> Interval:
+        return classical.confidence(self._problem, level, side)
+
+    @cached_property
+    def posterior(self) -> Distribution:
+        posterior: Distribution = self._once_each(lambda fit: fit._posterior())
+        return posterior
+
+    @property
+    def conflict_pvalue(self) -> Values:
+        return self._once_each(lambda fit: fourfold.conflict_pvalue(*fit._problem.table()))
+
+    def _may_conflict(self, threshold: float) -> bool:
+        problem = self._distinct[0]._problem if self._distinct else self._problem
+        return fourfold.may_conflict(*problem.table(), threshold)
+
+    @property
+    def null_pvalue(self) -> Values:
+        return self._once_each(lambda fit: fit._null_pvalue())
+
+    def _null_pvalue(self) -> Values:
+        table, lower, upper = self._problem.table()
+        # One count may have no background, and then its bound is a rate of 0.
+        has_lower = (lower > 0) | ((upper == math.inf) & (self._problem.second is None))
+        if np.any((has_lower == (upper < math.inf)) & ~np.isnan(lower + upper)):
+            raise UnsupportedError("null_pvalue needs exactly one bound, as in AtLeast or AtMost.")
+        bound, inwards = np.where(has_lower, lower, upper), np.where(has_lower, 1.0, -1.0)
+        return fourfold.null_pvalue(table, bound, inwards)
+
+    @property
+    def log_mass(self) -> Values:
+        self._problem.unconstrained.require_proper("the flat prior without the constraint")
+        return self._once_each(lambda fit: densities.log_mass(fit._problem))
+
+    def of(self, what: Any) -> Fit:
+        """The fit of the `"second"` rate or proportion, or of the constrained `"ratio"`.
+
+        `"difference"` is that ratio too, whose log is the difference of the natural parameters.
+        """
+        problem = self._problem
+        if problem.second is None:
+            self._refuse(f"of({what!r})")
+        what = checks.one_of("what", what, ["first", "second", "ratio", "difference"])
+        if what == "second":
+            problem = problem.swapped(problem.second)
+        kind = CountFit if what in ("first", "second") else RatioFit
+        return kind(self.model, problem, self._labels)
+
+    def limits(self, level: float = 0.95, *, alpha: float = 0.05, beta: float = 0.05) -> Limits:
+        """ISO 11929's quantities for one count, from the Poisson law and not the normal one.
+
+        Parameters
+        ----------
+        level
+            The probability of the two coverage intervals.
+        alpha, beta
+            The most that the chance of a false detection may be, and the chance of missing a true
+            value at the detection limit.
+        """
+        if self._problem.second is not None or np.any(self._problem.upper < math.inf):
+            self._refuse("limits(), which is for one count with a lower bound alone,")
+        given = {"level": level, "alpha": alpha, "beta": beta}
+        chances = [checks.probability(name, value) for name, value in given.items()]
+        return poisson_limits(self._problem, self.posterior, *chances)
+
+    def _estimate(self, loss: PointLoss, rule: str | Stein) -> Values:
+        if isinstance(rule, Stein):
+            self._refuse("Stein")
+        if rule != "bayes":
+            return self.raw if rule == "mre" else self._maximum_likelihood()
+        return self._once_each(lambda fit: expected_loss.minimise(fit.posterior, loss, 1.0))
+
+    def _interval(self, level: Values, kind: str, side: str) -> Interval:
+        checks.common_shape(fit=self._problem.first.count, level=level)
+        if kind == "simultaneous":
+            self._refuse("A simultaneous band, which is for vectors,")
+        if kind == "unified":
+            if self._problem.second is not None or side != "both":
+                self._refuse("A unified interval, which is for one count and side='both',")
+            checks.refuse(level <= 0.5, "level must be above 0.5 for a unified interval", level)
+
+        def ends(fit: CountFit) -> Interval:
+            if kind == "unified":
+                return feldman_cousins(fit._problem, level)
+            if kind == "confidence":
+                return fit._confidence(level, side)
+            return intervals.credible(fit.posterior, level, kind, side)
+
+        return Interval(*self._once_each(ends, level))
+
+    def _future(self, sd: ArrayLike | None, size: Values) -> Values:
+        checks.common_shape(fit=self._problem.first.count, size=size)
+        return future_size(self._problem, sd, size)
+
+    def _predict(self, future: Values, loss: Alpha, rule: Any) -> Any:
+        if isinstance(rule, PlugIn):
+            if isinstance(rule.expand, str) or np.any(rule.expand != 1):
+                self._refuse("expand, since a count's mean fixes its variance,")
+            centre = checks.as_floats("centre", self.estimate(rule=rule.centre))
+            return densities.plug_in(self._problem, future, centre)
+        if rule == "dual":
+            self._refuse("The dual rule")
+        if abs(loss.alpha) != 1:
+            self._refuse(f"A prediction under {loss!r}, unlike KL() and ReverseKL(),")
+        if rule == "mre":
+            self._problem.unconstrained.require_proper("the flat prior without the constraint")
+        best = densities.posterior_predictive if loss.alpha < 0 else densities.natural_plug_in
+
+        def prediction(fit: CountFit) -> Distribution:
+            return best(fit._problem.unconstrained if rule == "mre" else fit._problem, future)
+
+        return self._once_each(prediction, future)
+
+
+class RatioFit(CountFit):
+    """Results about the ratio of two rates, or the odds ratio of two proportions."""
+
+    @property
+    def _second(self) -> Sample:
+        return self._problem.samples[1]
+
+    @property
+    def raw(self) -> Values:
+        return classical.raw_ratio(self._problem.first, self._second)
+
+    def _maximum_likelihood(self) -> Values:
+        return classical.most_likely_ratio(self._problem, self._second)
+
+    def _posterior(self) -> Distribution:
+        return densities.posterior_of_ratio(self._problem, self._second)
+
+    def _confidence(self, level: Values, side: str) -> Interval:
+        return classical.confidence_for_ratio(self._problem, self._second, level, side)
+
+    def _future(self, sd: ArrayLike | None, size: Values) -> Values:
+        self._refuse("predict() of a ratio")

@@ -1,0 +1,169 @@
+"""What the count models share: fitting, risk and coverage."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise import _checks as checks
+from boundwise._checks import Values
+from boundwise._errors import UnsupportedError
+from boundwise.distributions.base import Seed, Shape
+from boundwise.distributions.counts import Count
+from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
+from boundwise.models.count_fit import LARGEST_COUNT, CountFit, future_size, whole
+from boundwise.models.fit import SIDES
+from boundwise.models.model import Model
+from boundwise.risk.counts import Score, average, divergence, span
+from boundwise.risk.results import Coverage, Risk
+from boundwise.rules.counts.densities import plug_in
+from boundwise.rules.counts.problem import Counts
+from boundwise.rules.named import Rule
+
+
+class CountModel(Model):
+    """A `Counts` problem without its data."""
+
+    prior: str
+    _problem: Counts
+    _by_row: dict[str, Values]
+
+    def _fit(self, labels: Sequence[Any] | None, **counts: Values) -> CountFit:
+        checks.common_shape(**counts, **self._by_row)
+        for (name, count), sample in zip(counts.items(), self._problem.samples, strict=True):
+            if sample.is_binomial:
+                rule = f"{name} must not exceed its number of trials"
+                checks.refuse(count > sample.trials, rule, count, sample.trials)
+        problem = self._problem.with_counts(*counts.values())
+        problem.require_proper()
+        return CountFit(self, problem, labels)
+
+    def risk(
+        self,
+        at: ArrayLike,
+        loss: PointLoss | Alpha = SQUARED,
+        rule: Rule | None = None,
+        *,
+        sd: ArrayLike | None = None,
+        size: ArrayLike = 1,
+        versus: Rule | None = None,
+        truth: Mapping[str, ArrayLike] | None = None,
+        draws: int | None = None,
+        rng: Seed = None,
+    ) -> Risk:
+        """The expected loss of a rule, summed over the outcomes unless there are too many.
+
+        `at` is the true signal, or for two samples the pair of true rates or proportions along its
+        last axis. `truth={"background": ...}` gives a true background that the model has wrong.
+        `draws` asks for a simulation.
+        """
+        world = _World(self, at, truth, sd, size)
+        rules = [rule] if versus is None else [rule, versus]
+
+        def score(counts: Sequence[Values], chance: Values | None) -> list[Values]:
+            fit = world.fit(counts)
+            if isinstance(loss, Alpha):
+                predictions = (fit.predict(loss=loss, rule=one, size=world.size) for one in rules)
+                return [divergence(loss, world.future, one, chance) for one in predictions]
+            estimates = [fit.estimate(loss, one) for one in rules]
+            return [loss(estimate - world.target) for estimate in estimates]
+
+        inner = span(world.future)[1] if isinstance(loss, Alpha) else 1
+        means, ratio, method = world.average(score, draws, rng, inner)
+        value, error = means[0] if versus is None else ratio
+        return Risk(world.at, value, error, method)
+
+    def coverage(
+        self,
+        at: ArrayLike,
+        level: float = 0.95,
+        kind: str = "confidence",
+        side: str = "both",
+        *,
+        sd: ArrayLike | None = None,
+        size: ArrayLike = 1,
+        loss: Alpha = KULLBACK_LEIBLER,
+        rule: Rule | None = None,
+        truth: Mapping[str, ArrayLike] | None = None,
+        draws: int | None = None,
+        rng: Seed = None,
+    ) -> Coverage:
+        """How often an interval holds the truth, or with `kind="prediction"` a future count.
+
+        The other arguments are as for `risk`.
+        """
+        world = _World(self, at, truth, sd, size)
+        level = checks.single("level", checks.probability("level", level))
+        side = checks.one_of("side", side, SIDES)
+
+        def score(counts: Sequence[Values], _: Values | None) -> list[Values]:
+            fit = world.fit(counts)
+            if kind != "prediction":
+                lower, upper = fit.interval(level, kind, side)
+                return [(lower <= world.target) & (world.target <= upper), upper - lower]
+            prediction = fit.predict(loss=loss, rule=rule, size=world.size)
+            miss = (1 - level) / (2 if side == "both" else 1)
+            lower = prediction.ppf(0.0 if side == "upper" else miss)
+            upper = prediction.isf(0.0 if side == "lower" else miss)
+            return [world.future.cdf(upper) - world.future.cdf(lower - 1), upper - lower]
+
+        (covered, length), _, method = world.average(score, draws, rng)
+        return Coverage(world.at, np.minimum(covered.value, 1.0), covered.error, *length, method)
+
+
+class _World:
+    """The true laws of a model's counts."""
+
+    def __init__(self, model: CountModel, at: Any, truth: Any, sd: Any, size: Any) -> None:
+        self._model, problem = model, model._problem
+        if problem.pseudo == 0:
+            raise UnsupportedError(
+                "prior='flat' has no risk or coverage: some outcomes make its posterior improper."
+            )
+        self.at = checks.finite("at", at)
+        self.size = future_size(problem, sd, checks.positive("size", size))
+        true = problem._replace(background=_true_background(problem, truth or {}))
+        rates = _rates(true, self.at)
+        self.target = rates[0]
+        given = {"at": rates[0], "size": self.size, "truth": true.background}
+        self._shape: Shape = checks.common_shape(**given, **model._by_row)
+        # A row with anything missing must be missing in every law.
+        gaps = true.with_counts(*(0 * self.size + 0 * sum(rates) for _ in rates)).first.count
+        pairs = zip(problem.samples, rates, strict=True)
+        self._laws = [plug_in(true, sample.size, rate + gaps) for sample, rate in pairs]
+        self.future: Count = plug_in(true, self.size, self.target)
+
+    def fit(self, counts: Sequence[Values]) -> CountFit:
+        return CountFit(self._model, self._model._problem.with_counts(*counts))
+
+    def average(self, score: Score, draws: int | None, rng: Seed, inner: int = 1) -> Any:
+        if draws is not None:
+            draws = int(checks.single("draws", whole("draws", draws, 1)))
+        return average(score, self._laws, self._shape, draws, rng, inner)
+
+
+def _true_background(problem: Counts, truth: Mapping[str, Any]) -> Values:
+    if set(truth) - ({"background"} if problem.second is None else set()):
+        raise UnsupportedError(
+            f"For counts, truth may give only the background of OnePoisson, but has {list(truth)}."
+        )
+    return checks.non_negative("background", truth.get("background", problem.background))
+
+
+def _rates(problem: Counts, at: Values) -> list[Values]:
+    if problem.second is not None and np.shape(at)[-1:] != (2,):
+        raise ValueError(
+            "at must hold the pair of true rates or proportions along its last axis, "
+            f"but has shape {np.shape(at)}."
+        )
+    rates = [at] if problem.second is None else list(np.moveaxis(at, -1, 0))
+    for rate, sample in zip(rates, problem.samples, strict=True):
+        expected = (rate + problem.background) * sample.size
+        rule = "at must be a proportion"
+        if not sample.is_binomial:
+            rule = f"at must give an expected count from 0 to {LARGEST_COUNT:g}"
+        checks.refuse(
+            (expected < 0) | (expected > np.fmin(sample.trials, LARGEST_COUNT)), rule, rate
+        )
+    return rates

@@ -1,0 +1,1 @@
+"""Estimates, intervals, tests and limits for Poisson and binomial counts."""

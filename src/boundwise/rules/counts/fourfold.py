@@ -1,0 +1,164 @@
+"""The law of the first count of a two-by-two table, given its margins and its odds ratio.
+
+That is Fisher's non-central hypergeometric law. With endless trials it is the binomial law of one
+of two Poisson counts given their sum, and with an endless sum too it is Poisson's.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boundwise._checks import Values
+from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.elementary import clip, hypot, log1p
+from boundwise._numerics.integers import first_where
+from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, sqrt, where
+from boundwise._numerics.roots import solve
+from boundwise._numerics.runner import largest, run
+
+_OVERWHELMING = 1e290
+_ROUNDING = 1e-14
+
+
+class Table(NamedTuple):
+    """The first count, the trials of each sample, and the sum of the two counts."""
+
+    count: Lanes
+    first: Lanes
+    second: Lanes
+    total: Lanes
+
+
+@inlined
+def _support(table: Table) -> tuple[Lanes, Lanes]:
+    return maximum(table.total - table.second, 0.0), minimum(table.first, table.total)
+
+
+@jitable
+def _fitted(odds: Lanes, table: Table) -> Lanes:
+    """The first count of the table with these margins and this odds ratio."""
+    _, first, second, total = table
+    low, high = minimum(1.0 / odds, 1.0), minimum(odds, 1.0)
+    linear = low * (second - total) + high * (first + total)
+    cross = sqrt(2.0 * low * high * (first * second + total * (first + second - total)))
+    root = hypot(hypot(low * (second - total), high * (first - total)), cross) + abs(linear)
+    count = where(linear > 0.0, 2.0 * high * first * total / root, 0.5 * root / (low - high))
+    return clip(count, *_support(table))
+
+
+@jitable
+def _nearest(lower: Lanes, upper: Lanes, table: Table) -> Lanes:
+    nearest = clip(table.count, _fitted(lower, table), _fitted(upper, table))
+    return where(abs(nearest - table.count) <= _ROUNDING * table.count, table.count, nearest)
+
+
+@jitable
+def _deviance(lower: Lanes, upper: Lanes, table: Table) -> Lanes:
+    count, first, second, total = table
+    gap, deviance = _nearest(lower, upper, table) - count, 0.0 * count
+    for cell, change in (
+        (count, gap),
+        (first - count, -gap),
+        (total - count, -gap),
+        (second - total + count, gap),
+    ):
+        ratio = maximum(change / cell, -1.0)
+        deviance = deviance + where(cell > 0.0, cell * (ratio - log1p(ratio)), change)
+    return 2.0 * deviance
+
+
+@jitable
+def _tail(odds: Lanes, sign: Lanes, table: Table) -> tuple[Lanes, Lanes]:
+    """P(K ≤ count) for `sign` 1 or P(K ≥ count) for −1, and its log's slope in the log odds."""
+    count, first, second, total = table
+    lowest, highest = _support(table)
+    own, own_moment, other, other_moment = 1.0, 0.0, 0.0, 0.0
+    for direction in (-1.0, 1.0):
+        k, term, mass, moment = count, 1.0 + 0.0 * count, 0.0 * count, 0.0 * count
+        end = highest if direction > 0.0 else lowest
+        active = (direction * (end - k) > 0.0) & (odds == odds)
+        while any_of(active):
+            j = k if direction > 0.0 else k - 1.0
+            above, below = odds * (first - j) * (total - j), (j + 1.0) * (second - total + j + 1.0)
+            ratio = above / below if direction > 0.0 else below / above
+            term = where(active, minimum(term * ratio, _OVERWHELMING), 0.0)
+            k = k + direction
+            mass, moment = mass + term, moment + term * (k - count)
+            active = (term > 1e-19 * mass) & (term < _OVERWHELMING) & (k != end)
+        is_own = sign * direction < 0.0
+        own, own_moment = own + where(is_own, mass, 0.0), own_moment + where(is_own, moment, 0.0)
+        other, other_moment = where(is_own, other, mass), where(is_own, other_moment, moment)
+    chance = where(other < _OVERWHELMING, own / (own + other), 0.0)
+    return chance, own_moment / own - (own_moment + other_moment) / (own + other)
+
+
+def _chance(count: Values, odds: Values, sign: Values, table: Table) -> Values:
+    return run(_tail, odds, sign, table._replace(count=count), outputs=2)[0]
+
+
+def nearest_allowed(table: Table, lower: Values, upper: Values) -> Values:
+    """The expected first count at the most likely allowed odds ratio."""
+    return run(_nearest, lower, upper, table)
+
+
+def may_conflict(table: Table, lower: Values, upper: Values, threshold: float) -> bool:
+    """A tail that includes its first count is at least about the normal one of its deviance."""
+    deviance = max(largest(_deviance, lower, upper, table), 0.0)
+    return 0.5 * math.erfc(math.sqrt(deviance / 2)) < 4 * threshold
+
+
+def conflict_pvalue(table: Table, lower: Values, upper: Values) -> Values:
+    """The chance of a likelihood ratio as bad, past either end, at the least favourable end."""
+    nearest = nearest_allowed(table, lower, upper)
+    sign = np.sign(nearest - table.count)
+    count = np.where(sign == 0, np.nan, table.count)
+    near, far = np.where(sign > 0, lower, upper), np.where(sign > 0, upper, lower)
+    pvalue = _chance(count, near, sign, table)
+    far = np.where((far > 0) & (far < math.inf) & (sign != 0), far, np.nan)
+    if not np.isnan(far).all():
+        opposite = _as_unlikely(table._replace(count=count), near, far, sign)
+        for odds in near, far:
+            tails = _chance(count, odds, sign, table), _chance(opposite, odds, -sign, table)
+            pvalue = np.fmax(pvalue, np.minimum(tails[0] + tails[1], 1.0))
+    return np.where(sign == 0, 1.0, pvalue)[()]
+
+
+def _as_unlikely(table: Table, near: Values, far: Values, sign: Values) -> Values:
+    """The first count past the `far` end with as much deviance, or NaN if there is none."""
+    # Beyond this deviance every chance underflows.
+    target = np.minimum(run(_deviance, near, near, table) * (1 - 1e-10), 2000.0)
+    start = sign * nearest_allowed(table, far, far)
+    lowest, highest = _support(table)
+    none = np.where(sign > 0, highest, -lowest) + 1
+
+    def reached(step: Values) -> Any:
+        return run(_deviance, far, far, table._replace(count=sign * step)) >= target
+
+    guess = start + np.sqrt(np.abs(start) * target)
+    found = first_where(reached, guess, np.ceil(start), none)
+    return np.where(found < none, sign * found + 0.0, np.nan)
+
+
+def null_pvalue(table: Table, bound: Values, inwards: Values) -> Values:
+    """The exact one-sided test of the odds ratio `bound`. It is 1 unless the data are inside."""
+    inside = inwards * (table.count - nearest_allowed(table, bound, bound))
+    return np.where(inside <= 0, 1.0, _chance(table.count, bound, -inwards, table))[()]
+
+
+@np.errstate(all="ignore")
+def odds_limit(table: Table, miss: Values, sign: float) -> Values:
+    """Cornfield's exact upper limit for `sign` 1, and the lower one for −1."""
+    count, first, second, total = table
+    cells = count + 0.5, first - count + 0.5, total - count + 0.5, second - total + count + 0.5
+    spread = np.sqrt(sum(1 / cell for cell in cells))
+    guess = np.log(cells[0] / cells[2] * (cells[3] / cells[1]))
+    guess = guess + sign * spread * (np.sqrt(np.maximum(-2 * np.log(miss) - 1, 0)) - 0.6)
+    unlimited = count == _support(table)[sign > 0]
+
+    def gap(log_odds: Values, _: None) -> tuple[Values, Values]:
+        chance, slope = run(_tail, np.exp(log_odds), sign, table, outputs=2)
+        return sign * np.log(miss / np.maximum(chance, 1e-300)), -sign * slope
+
+    found = solve(gap, None, np.where(unlimited, np.nan, guess), spread, -np.inf, np.inf, 1e-8)
+    return np.exp(np.where(unlimited & (miss > 0), sign * math.inf, found))[()]

@@ -1,0 +1,129 @@
+"""Missing, invalid and repeated counts."""
+
+import itertools
+import math
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import boundwise as bw
+
+pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
+
+ORDERED = bw.AtLeast(1)
+RATES = bw.TwoPoisson(exposure1=1, exposure2=2, ratio=ORDERED)
+SHARES = bw.TwoBinomial(n1=6, n2=9, odds_ratio=ORDERED)
+
+
+def results(fit):
+    future = fit.predict(size=4)
+    return np.array(
+        [
+            fit.raw,
+            fit.estimate(),
+            fit.estimate(rule="mle"),
+            *fit.interval(),
+            *fit.interval(kind="equal-tailed"),
+            fit.posterior.std(),
+            fit.posterior.cdf(0.3),
+            fit.conflict_pvalue,
+            fit.null_pvalue,
+            fit.log_mass,
+            future.pmf(0),
+            future.pmf(-1),
+            future.sf(1),
+            future.median(),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x, n, c: bw.OnePoisson(exposure=n, within=bw.AtLeast(c)).fit(x),
+        lambda x, n, c: bw.TwoPoisson(exposure1=1, exposure2=n, ratio=bw.AtLeast(c)).fit(3, x),
+        lambda x, n, c: bw.TwoBinomial(n1=n, n2=9, odds_ratio=bw.AtLeast(c)).fit(3, x),
+    ],
+)
+def test_anything_missing_gives_nan_in_its_row_only(make):
+    table = results(make([2, None, 2, 2], [5, 5, np.nan, 5], [1, 1, 1, np.nan]))
+    assert_allclose(table[:, 0], results(make(2, 5, 1)), rtol=1e-14, equal_nan=False)
+    assert np.isnan(table[:, 1:]).all()
+    assert results(make([], 5, 1)).shape == (16, 0)
+
+
+@pytest.mark.parametrize("model", [bw.OnePoisson(background=2), RATES, SHARES], ids=repr)
+def test_repeated_outcomes_give_what_single_rows_give(model):
+    counts = np.random.default_rng(0).integers(0, 7, (2, 20, 30)).astype(float)
+    counts[0, 0, 1] = np.nan
+    counts = counts[: 1 if isinstance(model, bw.OnePoisson) else 2]
+    many, few = model.fit(*counts), model.fit(*counts[:, 0])
+    assert_allclose(results(many)[:, 0], results(few), rtol=1e-14)
+    assert_allclose(many.posterior[0].pdf(counts[0, 0] / 7), few.posterior.pdf(counts[0, 0] / 7))
+    assert_allclose(pickle.loads(pickle.dumps(many)).estimate(), many.estimate())
+
+
+def test_the_flat_prior_is_refused_exactly_where_it_is_improper():
+    model = bw.TwoBinomial(n1=2, n2=2, odds_ratio=ORDERED, prior="flat")
+    for x1, x2 in itertools.product(range(3), repeat=2):
+        if x1 < 2 and x2 > 0:
+            assert 0 < model.fit(x1, x2).estimate() < 1
+        else:
+            with pytest.raises(ValueError, match=r"improper.*jeffreys"):
+                model.fit(x1, x2)
+    flat = bw.TwoPoisson(exposure1=1, exposure2=1, ratio=ORDERED, prior="flat")
+    with pytest.raises(ValueError, match=r"improper.*row 1 has 3 and 0"):
+        flat.fit([0, 3], [2, 0])
+    with pytest.raises(ValueError, match=r"improper.*without the constraint"):
+        flat.fit(0, 2).predict(rule="mre")
+    with pytest.raises(bw.UnsupportedError, match="no risk"):
+        flat.risk([1, 1])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: bw.OnePoisson().fit([1, -1]), "count must be a whole number.*row 1 has -1"),
+        (lambda: bw.OnePoisson().fit(2.5), "count must be a whole number.*2.5"),
+        (lambda: bw.OnePoisson().fit(math.inf), "count must be a whole number"),
+        (lambda: bw.OnePoisson(exposure=0), "exposure must be positive"),
+        (lambda: bw.OnePoisson(within=bw.AtMost(-3), background=2), "must be positive"),
+        (lambda: bw.OnePoisson(prior="uniform"), "prior must be one of"),
+        (lambda: bw.TwoPoisson(exposure1=1, exposure2=1, ratio=bw.AtMost(0)), "must be positive"),
+        (lambda: SHARES.fit(1, [3, 10]), "x2 must not exceed.*row 1 has 10 and 9"),
+        (lambda: SHARES.fit([1, 2], [1, 2, 3]), "matching rows"),
+        (lambda: SHARES.fit(1, 2).predict(size=1.5), "size must be a whole number"),
+        (lambda: SHARES.risk([1.2, 0.5]), "at must be a proportion"),
+        (lambda: SHARES.risk([0.1, 0.2, 0.3]), "pair"),
+        (lambda: bw.OnePoisson().risk(-1), "at must give an expected count"),
+    ],
+)
+def test_invalid_input_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda fit: fit.predict(sd=1.0),
+        lambda fit: fit.predict(loss=bw.Hellinger()),
+        lambda fit: fit.predict(rule=bw.PlugIn(expand=2)),
+        lambda fit: fit.interval(kind="unified"),
+        lambda fit: fit.limits(),
+        lambda fit: fit.of("ratio").predict(),
+        lambda fit: fit.model.risk([1, 1], truth={"se": 2}),
+    ],
+)
+def test_what_is_not_offered_is_refused(call):
+    with pytest.raises(bw.UnsupportedError):
+        call(RATES.fit(3, 4))
+
+
+def test_a_fit_keeps_its_own_copy_of_the_counts():
+    counts = np.array([3.0, 4.0])
+    fit = bw.OnePoisson().fit(counts)
+    counts[:] = 0
+    assert_allclose(fit.estimate(), [3.5, 4.5])
