@@ -98,6 +98,12 @@ def compare(folder, rows, repeats, rivals):
 
 
 def main():
+    # Each from a fresh process, which keeps this one's memory out of the peaks.
+    for options in (["--rows", "16"], [], ["--rows", "10000000", "--without-pandas"]):
+        subprocess.run([sys.executable, __file__, *options], check=True)
+
+
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
@@ -106,7 +112,3 @@ def main():
     rivals = ["Polars"] if options.without_pandas else list(SCRIPTS)
     with tempfile.TemporaryDirectory() as folder:
         compare(Path(folder), options.rows, options.repeats, rivals)
-
-
-if __name__ == "__main__":
-    main()

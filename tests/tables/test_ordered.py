@@ -99,6 +99,13 @@ def test_spellings_of_a_number_are_one_group_and_an_empty_group_has_no_result():
     assert_allclose(result["estimate"], [4.5, np.nan, 4.5])
 
 
+@pytest.mark.parametrize("options", [{}, {"order": WORDS}, {"se": 1}, {"equal_var": True}])
+def test_no_rows_give_no_groups(options):
+    frame = pl.DataFrame(schema={"g": pl.String, "y": pl.Float64})
+    result = bw.tables.ordered(frame, value="y", group="g", within=bw.Increasing(), **options)
+    assert result.shape == (0, 6)
+
+
 def test_one_warning_names_the_series_in_conflict():
     frame = pl.DataFrame({"s": [*"aabb"], "g": [1, 2, 1, 2], "y": [0, 1, 20, 0]})
     with pytest.warns(bw.ConflictWarning, match="the series s = 'b'") as caught:

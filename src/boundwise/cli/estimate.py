@@ -2,6 +2,7 @@
 
 # ruff: noqa: B008 (Cyclopts needs the defaults, which are frozen)
 
+from dataclasses import replace
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -10,7 +11,6 @@ import boundwise as bw
 from boundwise.cli.decision import Decision
 from boundwise.cli.options import RESULTS, Bounds, Model
 from boundwise.cli.output import Output, Plot, Prefix
-from boundwise.cli.picture import Picture
 from boundwise.cli.reading import File, Reading
 from boundwise.cli.terminal import View
 
@@ -56,16 +56,9 @@ def estimate(
         first_result="n" if model.group else "estimate",
         needed=model.columns,
     )
-    picture = Picture(
-        plot,
-        raw=model.raw_column(prefix),
-        estimate="estimate",
-        interval_label=decision.label,
-        labels=model.group or (),
-        ylabel=model.value,
-        allowed=bounds.ends() if model.other is None else None,
-        prefix=prefix,
-    )
+    picture = model.picture(plot, "estimate", decision.label, prefix)
+    if model.other is None:
+        picture = replace(picture, allowed=bounds.ends())
     with reading.open(file) as table:
         result = bw.tables.estimate(table, limits=limits, prefix=prefix, **options)
         output.deliver(picture.added_to(result), view.prefixed(prefix))

@@ -1,11 +1,13 @@
 """Options that several subcommands share: the constraint, the model and the interval."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 import boundwise as bw
+from boundwise.cli.picture import Picture
 
 CONSTRAINT = Group("Constraint", sort_key=1)
 MODEL = Group("Model", sort_key=2)
@@ -107,11 +109,11 @@ class Model:
             bounds = Bounds(at_least=0.0)  # a rate is never negative
         return vars(self) | {"within": bounds.constraint(columns=True)}
 
-    def raw_column(self, prefix: str) -> str | None:
-        """The result's column of unconstrained estimates. A count is no estimate of a rate."""
-        if self.group:
-            return prefix + "mean"
-        return self.value if self.family == "normal" else None
+    def picture(self, path: Path | None, estimate: str, interval: str, prefix: str) -> Picture:
+        """The picture of this model's results, with the column `estimate` as its centre."""
+        raw = self.value if self.family == "normal" else None  # a count is no estimate of a rate
+        raw = prefix + "mean" if self.group else raw
+        return Picture(path, raw, estimate, interval, self.group or (), self.value, prefix=prefix)
 
     @property
     def columns(self) -> list[str]:

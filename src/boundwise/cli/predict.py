@@ -11,7 +11,6 @@ import boundwise as bw
 from boundwise.cli.decision import DENSITY_LOSSES, Coverage, loss_help, parse_loss
 from boundwise.cli.options import RESULTS, Bounds, Model, Source
 from boundwise.cli.output import Output, Plot, Prefix
-from boundwise.cli.picture import Picture
 from boundwise.cli.reading import File, Reading
 from boundwise.cli.terminal import View
 
@@ -65,15 +64,7 @@ def predict(
         first_result="n" if model.group else "prediction",
         needed=model.columns,
     )
-    picture = Picture(
-        plot,
-        raw=model.raw_column(prefix),
-        estimate="prediction",
-        interval_label=future.named("prediction"),
-        labels=model.group or (),
-        ylabel=model.value,
-        prefix=prefix,
-    )
+    picture = model.picture(plot, "prediction", future.named("prediction"), prefix)
     with reading.open(file) as table:
         result = bw.tables.predict(table, prefix=prefix, **options)
         output.deliver(picture.added_to(result), view.prefixed(prefix))

@@ -12,6 +12,7 @@ from boundwise.constraints.elementwise import Between
 from boundwise.constraints.intersection import Intersection
 from boundwise.constraints.linear import Polyhedron
 from boundwise.constraints.parameters import checked_names, is_integer, name_of
+from boundwise.tables._groups import group_numbers
 from boundwise.tables._names import fold, quoted
 from boundwise.tables._rows import Rows
 
@@ -44,7 +45,8 @@ def rank_levels(
     found = [places.get(name, places.get(fold(name))) for name in present]
     if unlisted := [name for name, place in zip(present, found, strict=True) if place is None]:
         raise ValueError(f"The order leaves out {quoted(unlisted)}. It has {quoted(names)}.")
-    return labels.replace_strict(distinct, found, return_dtype=pl.Int64).to_numpy(), names
+    number, _ = group_numbers(labels.to_frame(), [labels.name])
+    return np.array(found, np.int64)[number], names
 
 
 def counts_positions(within: Any) -> bool:
