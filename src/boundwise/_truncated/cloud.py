@@ -1,0 +1,119 @@
+"""Evenly spread uniforms, and the smooth density of the weighted points that they become."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boundwise._truncated import pieces
+from boundwise._truncated.scales import Mixture
+
+_SHARP = 0.1  # noise below this many spreads leaves the gaps between points visible
+_POINTS_BEYOND_LAST_KNOT = 30
+
+
+class Cloud(NamedTuple):
+    """Weighted points, each with normal noise of standard deviation `blur` around it.
+
+    `scale` is σ/σ̂ at each point, and `normal` a standard normal draw for each.
+    """
+
+    points: Any
+    weights: Any
+    blur: Any
+    scale: Any
+    normal: Any
+
+
+@functools.cache
+def lattice_steps(count: int) -> Any:
+    """The fractional parts of the square roots of the first primes."""
+    sieve = np.ones(30 + 15 * count, bool)
+    for factor in range(2, math.isqrt(len(sieve)) + 1):
+        sieve[factor * factor :: factor] = False
+    return np.sqrt(np.flatnonzero(sieve)[2 : 2 + count]) % 1
+
+
+def lattice(start: int, stop: int, shift: Any) -> Any:
+    """Richtmyer's points, one a column, folded so that smooth integrands converge faster."""
+    points = np.multiply.outer(lattice_steps(len(shift)), np.arange(start, stop, dtype=float))
+    points += shift[:, None]
+    points -= np.rint(points)
+    np.abs(points, out=points)
+    points *= 2 - 2.0**-50
+    points += 2.0**-53
+    return points
+
+
+def log_kernel(
+    cloud: Cloud, sd: float, power: float, ends: Any, heavy: bool
+) -> Callable[[Any], Any]:
+    """The log density of the points plus noise of sd·√power·σ/σ̂, tilted as that power asks.
+
+    The points must be centred, with a spread of about 1 at most.
+    """
+    weights = cloud.weights * cloud.scale ** (1 - 1 / power)
+    keep = weights > 1e-100 * weights.max()
+    points, weights = cloud.points[keep], weights[keep] / weights.sum()
+    noise = np.hypot(cloud.blur, sd * math.sqrt(power) * cloud.scale)[keep]
+    low, high = quantiles(points, weights, np.array([0.16, 0.84]))
+    spread, typical = 0.5 * (high - low), np.exp(weights @ np.log(noise + 1e-300))
+    if typical < _SHARP * spread:
+        return _smoothed(points + noise * cloud.normal[keep], weights, ends, spread, heavy)
+    atoms = pieces.from_points(points, weights, noise, max(spread, 1e-6 * typical), typical)
+    return lambda y: atoms.log_density(np.zeros(len(y), np.int64), y)
+
+
+def quantiles(points: Any, weights: Any, levels: Any) -> Any:
+    ranks = np.argsort(points)
+    return np.interp(levels, np.cumsum(weights[ranks]) - 0.5 * weights[ranks], points[ranks])
+
+
+def _smoothed(
+    points: Any, weights: Any, ends: Any, spread: float, heavy: bool
+) -> Callable[[Any], Any]:
+    """A spline through the log odds of some quantiles, in a chart that straightens both tails."""
+    from scipy.interpolate import CubicHermiteSpline, CubicSpline, PchipInterpolator
+
+    @np.errstate(all="ignore")
+    def chart(y: Any) -> tuple[Any, Any]:
+        z = y / spread
+        v, slope = (np.arcsinh(z), 1 / np.hypot(1, z)) if heavy else (z, 1.0)
+        for sign, end in zip((1, -1), ends, strict=True):
+            room = np.maximum(sign * (y - end) / spread, 1e-300)
+            v, slope = v - sign * np.log1p(1 / room), slope + 1 / (room * (1 + room))
+        return v, slope
+
+    furthest = math.log(max(1 / (weights @ weights) / _POINTS_BEYOND_LAST_KNOT, 50.0))
+    odds = 2 * np.sinh(np.linspace(-1, 1, 19) * np.arcsinh(furthest / 2))
+    values = quantiles(points, weights, 1 / (1 + np.exp(-odds)))
+    knots, distinct = np.unique(chart(values)[0], return_index=True)
+    odds = odds[distinct]
+    slopes = np.diff(odds)[[0, -1]] / np.diff(knots)[[0, -1]]
+    # Next to a face of the polyhedron, the distribution function is a whole power of the distance.
+    at_face = np.abs(values[[0, -1]] - ends) < 0.1 * spread
+    slopes = np.where(at_face, np.maximum(np.round(slopes), 1), slopes)
+    conditions = [(1, s) if face else (2, 0.0) for s, face in zip(slopes, at_face, strict=True)]
+    spline = CubicSpline(knots, odds, bc_type=conditions)
+    if len(spline.derivative().roots(extrapolate=False)):
+        inner = PchipInterpolator(knots, odds)(knots[1:-1], 1)
+        spline = CubicHermiteSpline(knots, odds, np.r_[slopes[0], inner, slopes[1]])
+
+    @np.errstate(all="ignore")
+    def log_density(y: Any) -> Any:
+        v, stretch = chart(y)
+        inside = np.clip(v, knots[0], knots[-1])
+        slope = np.maximum(spline(inside, 1), 1e-3 * slopes.min())
+        size = np.abs(spline(inside) + slope * (v - inside))
+        return np.log(slope * stretch) - size - 2 * np.log1p(np.exp(-size))
+
+    return log_density
+
+
+def node_shares(mixture: Mixture, tail_index: float) -> Any:
+    """How to share one row's points among its nodes, so that rare large scales are not missed."""
+    sigma = mixture.root[mixture.share.argmax()] / mixture.root
+    shares = mixture.share * (1 + sigma ** (math.ceil(min(tail_index, 3)) - 1))
+    return shares / shares.sum()

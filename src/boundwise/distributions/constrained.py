@@ -1,0 +1,237 @@
+"""What the posteriors of an ordered chain and of a general polyhedron have in common."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise import _checks as checks
+from boundwise._checks import Values
+from boundwise._numerics.student import LARGEST_DF
+from boundwise._truncated.batch import Batch, Moments, Sample
+from boundwise.distributions import contrasts
+from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.contrasts import Contrasts, Source
+from boundwise.distributions.joint import JointDistribution
+from boundwise.distributions.joint_predictive import JointPredictive
+from boundwise.distributions.rows import ByRow, draw_shape, weights_of
+
+# The n-th power multiplies rounding errors by n, while the density differs from its limit by 1/n.
+_LARGEST_POWER = 1e7
+
+
+class Constrained(ByRow, JointDistribution):
+    """A normal or Student vector, given that it lies in a convex set."""
+
+    @abstractmethod
+    def _find_moments(self) -> Moments:
+        """They may be anything where they do not exist."""
+
+    @abstractmethod
+    def _find_cov(self) -> Any: ...
+
+    @abstractmethod
+    def _contains(self, batch: Batch, theta: Any) -> Any: ...
+
+    @abstractmethod
+    def _is_flat(self) -> Any:
+        """Whether an equality leaves each row's set without volume."""
+
+    @abstractmethod
+    def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
+        """That many draws of each row of the batch, one row after another."""
+
+    @abstractmethod
+    def _find_tail_indices(self, rows: Any) -> Any:
+        """The order of the first infinite moment, of shape (rows, k, 2): below, then above."""
+
+    @abstractmethod
+    def _pooled_tail_index(self, rows: Any) -> Any:
+        """That of σ/σ̂, if it is pooled."""
+
+    @abstractmethod
+    def _extent(self, jobs: Contrasts) -> Any:
+        """The least and the greatest value of each contrast, side by side."""
+
+    @abstractmethod
+    def _samples(self, row: int) -> Iterator[Sample]:
+        """Weighted points that stand for one row, a few at a time."""
+
+    def _source(self, jobs: Contrasts, ends: Any) -> Source:
+        return contrasts.sampled(self._batch, jobs, ends, self._samples)
+
+    def _scalar(self, jobs: Contrasts) -> Distribution:
+        """The law of each job, as a line of rows."""
+        ends, batch = self._extent(jobs), self._batch
+        if batch.df_each is None:
+            escapes = self._pooled_tail_index(jobs.row)[:, None]
+            noise = escapes
+        else:
+            used = jobs.weights != 0
+            # A group's scale grows only with its own value, or as fast as one more df allows.
+            noise = np.minimum(
+                batch.df_each[jobs.row] + 1, self._tail_indices[jobs.row].min(axis=2)
+            )
+            noise = np.where(used, noise, math.inf).min(axis=1, keepdims=True)
+            escapes = np.where(used[..., None], self._tail_indices[jobs.row], math.inf)
+            escapes = np.where(jobs.weights[..., None] < 0, escapes[..., ::-1], escapes).min(axis=1)
+        index = np.where(np.isinf(ends), escapes, math.inf)
+        noisy = jobs.sd[:, None] > 0
+        index = np.where(noisy, np.minimum(index, noise) * jobs.power[:, None], index)
+        ends = np.where(noisy, [-math.inf, math.inf], ends)
+        source = self._source(jobs, ends)
+        with np.errstate(invalid="ignore"):
+            terms = np.where(jobs.weights != 0, jobs.weights * self._moments.mean[jobs.row], 0.0)
+            mean = terms.sum(axis=1)
+        alone = (np.count_nonzero(jobs.weights, axis=1) == 1) & (jobs.sd == 0)
+        std = np.where(jobs.weights != 0, self._moments.std[jobs.row], 0.0) * np.abs(jobs.weights)
+        source = source._replace(
+            mean=np.where(np.isfinite(mean), mean, source.mean),
+            std=np.where(alone, std.sum(axis=1), source.std),
+        )
+        return contrasts.tabulated(source, jobs, ends, index, batch.is_heavy()[jobs.row])
+
+    @cached_property
+    def _tail_indices(self) -> Any:
+        """Exact where some moment may be infinite, and infinity elsewhere."""
+        batch = self._batch
+        least = batch.df if batch.df_each is None else batch.df_each.min(axis=1)
+        indices, rows = np.full((*batch.x.shape, 2), math.inf), np.flatnonzero(least <= 2)
+        if len(rows):
+            indices[rows] = self._find_tail_indices(rows)
+        return indices
+
+    @cached_property
+    def _moments(self) -> Moments:
+        found = self._find_moments()
+        if self._batch.df_each is None and not (self._batch.df <= 2).any():
+            return found
+        mean, std = contrasts.where_finite(found.mean, found.std, self._tail_indices)
+        return found._replace(mean=mean, std=std)
+
+    @property
+    def log_mass(self) -> Values:
+        """The log of the set's probability under the uncut law: −inf if it has an equality."""
+        return self._by_row(np.where(self._is_flat(), -math.inf, self._moments.log_integral))
+
+    @property
+    def error(self) -> Values:
+        """The largest standard error of a mean, in standard deviations. 0 if none is simulated."""
+        return self._by_row(self._moments.error)
+
+    def mean(self) -> Values:
+        return self._by_row(self._moments.mean)
+
+    def std(self) -> Values:
+        return self._by_row(self._moments.std)
+
+    def cov(self) -> Values:
+        heavy = np.isinf(self._moments.std)
+        return self._by_row(np.where(heavy[:, None] & heavy[..., None], math.inf, self._find_cov()))
+
+    def logpdf(self, x: ArrayLike) -> Values:
+        """The log of the joint density, which is on the set's own plane if it has equalities."""
+        slots, theta, _ = self._beside(self._vectors("x", x))
+        present, results = slots >= 0, np.full(slots.shape, math.nan)
+        batch, theta = self._batch.take(slots[present]), theta[present]
+        inside = batch.log_density(theta) - self._moments.log_integral[slots[present]]
+        possible = np.isfinite(theta).all(axis=1)
+        possible &= self._contains(batch, np.where(possible[:, None], theta, 0.0))
+        results[present] = np.where(possible, inside, -math.inf)
+        return results[()]
+
+    def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
+        slots = np.broadcast_to(self._slots, draw_shape(size, self.shape)).ravel()
+        ranks = np.argsort(slots, kind="stable")[np.count_nonzero(slots < 0) :]
+        counts = np.bincount(slots[ranks], minlength=len(self._batch.x))
+        draws = self._draw(counts, np.random.default_rng(rng))
+        if len(counts) > 1 or len(ranks) < len(slots):
+            draws, grouped = np.full((len(slots), self._size), math.nan), draws
+            draws[ranks] = grouped
+        return draws.reshape(*draw_shape(size, self.shape), self._size)
+
+    def draws_with_scale(self, size: int | Shape | None = None, rng: Seed = None) -> Any:
+        """Draws of θ as from `rvs`, and σ/σ̂ for each: for each coordinate, with `df_each`."""
+        generator = np.random.default_rng(rng)
+        theta = self.rvs(size, rng=generator)
+        present = np.broadcast_to(self._slots >= 0, theta.shape[:-1])
+        batch = self._batch.take(np.broadcast_to(self._slots, present.shape)[present])
+        scales = np.full(present.shape if batch.df_each is None else theta.shape, math.nan)
+        scales[present] = batch.draw_scales(theta[present], generator)
+        return theta, scales[()]
+
+    def with_extra_df(self, p: float) -> Self:
+        """The posterior as seen by a loss of degree `p` in 1/σ, where σ is the pooled scale."""
+        batch = self._batch
+        if np.isinf(batch.df).all():
+            return self
+        checks.refuse(batch.df + p <= 0, "df + p must be positive", batch.df + p)
+        se = batch.se / np.sqrt(1 + p / batch.df[:, None])
+        return self._with(batch._replace(se=se, df=batch.df + p), self._slots)
+
+    def marginal(self, which: Any) -> Distribution:
+        return self._contrast(which, 0.0, 1.0)
+
+    def predictive(self, which: Any, sd: ArrayLike, power: float = 1.0) -> Distribution:
+        """The Bayes density of a coordinate or contrast plus noise, whose estimated sd is `sd`.
+
+        The loss is the α-divergence with `power` = 2/(1 − α), from 1 (Kullback–Leibler) to infinity.
+        """
+        sd = checks.positive("sd", sd)
+        power = checks.within_range("power", power, "at least 1", lambda n: n >= 1)
+        if checks.single("power", power) < math.inf:
+            return self._contrast(which, sd, min(power, _LARGEST_POWER))
+        slots, weights, sd = self._beside(weights_of(which, self._size), sd)
+        present = slots >= 0
+        centre, precision = np.full(slots.shape, math.nan), np.full(slots.shape, math.nan)
+        centre[present], precision[present] = self._by_precision(slots[present], weights[present])
+        return contrasts.normal(centre[()], (sd / np.sqrt(precision))[()])
+
+    def joint_predictive(self, sd: ArrayLike) -> JointDistribution:
+        """The Kullback–Leibler density of the vector plus independent noise in each coordinate."""
+        sd = self._vectors("sd", checks.positive("sd", sd) * np.ones(self._size))
+        slots, sd, _ = self._beside(sd)
+        return JointPredictive(self._picked(slots), sd.copy())
+
+    def _by_precision(self, rows: Any, weights: Any) -> tuple[Any, Any]:
+        """Each contrast's mean when weighted by (σ̂/σ)², and the mean of that weight."""
+        if self._batch.df_each is not None:
+            return contrasts.by_precision(self._batch, rows, weights, self._samples)
+        tilted = self.with_extra_df(2.0)._moments
+        precision = np.exp(tilted.log_integral - self._moments.log_integral)
+        return (tilted.mean[rows] * weights).sum(axis=1), precision[rows]
+
+    def _noise_variance(self) -> Any:
+        """E[(σ/σ̂)²] for each coordinate of each row."""
+        batch, (mean, std, *_) = self._batch, self._moments
+        if batch.df_each is not None:
+            df, size = batch.df_each, 1
+            squares = ((mean - batch.x) ** 2 + std**2) / batch.se**2
+        elif not batch.is_heavy().any():
+            return np.ones_like(mean)
+        else:
+            df, size, squares = np.minimum(batch.df, LARGEST_DF)[:, None], self._size, std**2
+            with np.errstate(invalid="ignore"):
+                squares = squares / batch.se**2
+                if batch.root is not None:
+                    inverse = np.linalg.inv(batch.root) / batch.se[:, None, :]
+                    squares = ((inverse @ self._find_cov()) * inverse).sum(axis=-1)
+                squares = (squares + batch.whitened(mean) ** 2).sum(axis=1, keepdims=True)
+            squares = np.where(np.isinf(std).any(axis=1, keepdims=True), math.inf, squares)
+        with np.errstate(divide="ignore"):
+            return (df + squares) / np.maximum(df + size - 2, 0.0) * np.ones_like(mean)
+
+    def _contrast(self, which: Any, sd: Values, power: float) -> Distribution:
+        slots, weights, sd = self._beside(weights_of(which, self._size), sd)
+        present = slots >= 0
+        if not present.any():
+            return contrasts.normal(np.full(slots.shape, math.nan)[()], 1.0)
+        rows = slots[present]
+        law = self._scalar(
+            Contrasts(rows, weights[present], sd[present], np.full(len(rows), power))
+        )
+        return contrasts.placed(law, present)

@@ -1,0 +1,201 @@
+"""The posterior of independent groups in increasing order."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise import _checks as checks
+from boundwise._errors import UnsupportedError
+from boundwise._numerics.legendre import WEIGHTS
+from boundwise._truncated import cloud, pieces, polytope
+from boundwise._truncated.batch import Batch, Moments, Sample
+from boundwise._truncated.chain_batch import Chains, pooled_tail_index
+from boundwise.distributions.constrained import Constrained
+from boundwise.distributions.contrasts import Contrasts, Source
+from boundwise.distributions.rows import bounds, estimates
+
+MOST_GROUPS_WITH_OWN_DF = 300
+"""Heavy tails let every group lie anywhere, so the work grows as the square of their number."""
+
+MOST_GROUPS_IN_CONTRAST = 300
+"""The law of a weighted sum of several groups is found from draws of the whole chain."""
+
+_POINTS, _POINTS_AT_ONCE = 2**17, 2**15
+
+
+class OrderedPosterior(Constrained):
+    """Independent estimates, given that θ₁ ≤ … ≤ θₖ, under a flat prior.
+
+    Moments, `log_mass` and the law of each coordinate are integrated without simulation.
+
+    Parameters
+    ----------
+    x, se : array_like
+        The estimates and their standard errors. Groups lie on the last axis.
+    lower, upper : array_like
+        Bounds: one for all groups, or one for each.
+    df : array_like
+        The degrees of freedom of one pooled variance, which make the law multivariate Student.
+    df_each : array_like, optional
+        Instead, those of each group's own variance, which make it a product of Student laws.
+
+    Examples
+    --------
+    >>> OrderedPosterior([0.0, 0.0, 0.0], se=1.0).mean()[-1].round(6)
+    np.float64(0.846284)
+    """
+
+    def __init__(
+        self,
+        x: ArrayLike,
+        se: ArrayLike,
+        lower: ArrayLike = -math.inf,
+        upper: ArrayLike = math.inf,
+        df: ArrayLike = math.inf,
+        df_each: ArrayLike | None = None,
+    ) -> None:
+        values = estimates(x)
+        low, high = bounds(lower, upper, values.shape[-1])
+        low = np.maximum.accumulate(low, axis=-1)
+        high = np.minimum.accumulate(high[..., ::-1], axis=-1)[..., ::-1]
+        rule = "The constraint is empty: no lower bound may exceed a later upper one"
+        checks.refuse(low > high, rule, low, high, advice="Check the bounds.")
+        self._gather(values, checks.positive("se", se), None, low, high, df, df_each)
+        if self._batch.df_each is not None:
+            _limit(self._size, MOST_GROUPS_WITH_OWN_DF, "with df_each", "Pool the variances.")
+
+    @cached_property
+    def _groups(self) -> list[tuple[Any, Chains]]:
+        """The rows that have each pattern of pinned groups, and their chains."""
+        batch = self._batch
+        pinned = batch.lower == batch.upper
+        if not pinned.any():
+            return [(np.arange(len(pinned)), Chains(batch))]
+        pattern = np.unique(pinned, axis=0, return_inverse=True)[1].ravel()
+        parts = [np.flatnonzero(pattern == kind) for kind in range(pattern.max() + 1)]
+        return [(rows, Chains(batch.take(rows))) for rows in parts]
+
+    def _merged(self, parts: Any) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate(parts)[np.argsort(np.concatenate([rows for rows, _ in self._groups]))]
+
+    def _find_moments(self) -> Moments:
+        parts = [chains.moments() for _, chains in self._groups]
+        return Moments._make(map(self._merged, zip(*parts, strict=True)))
+
+    def _find_cov(self) -> Any:
+        return self._merged([chains.cov() for _, chains in self._groups])
+
+    def _contains(self, batch: Batch, theta: Any) -> Any:
+        bounded = ((batch.lower <= theta) & (theta <= batch.upper)).all(axis=1)
+        return bounded & (np.diff(theta) >= 0).all(axis=1)
+
+    def _is_flat(self) -> Any:
+        return (self._batch.lower == self._batch.upper).any(axis=1)
+
+    def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
+        owners, draws = (
+            np.repeat(np.arange(len(counts)), counts),
+            np.empty((sum(counts), self._size)),
+        )
+        for rows, chains in self._groups:
+            own = np.repeat(np.arange(len(rows)), counts[rows])
+            nodes = chains.pick_nodes(own, rng.random(len(own)), chains.mixture.share)
+            uniforms = rng.random((len(own), len(chains.free)))
+            draws[np.isin(owners, rows)] = chains.draws(nodes, uniforms)
+        return draws
+
+    def _pooled_tail_index(self, rows: Any) -> Any:
+        return pooled_tail_index(self._batch)[rows]
+
+    def _find_tail_indices(self, rows: Any) -> Any:
+        batch = self._batch.take(rows)
+        index = pooled_tail_index(batch)[:, None, None]
+        if batch.df_each is not None:
+            # A group that goes far takes all the groups on that side with it.
+            after = batch.df_each[:, ::-1].cumsum(axis=1)[:, ::-1]
+            index = np.stack([batch.df_each.cumsum(axis=1), after], axis=-1)
+        return np.where(np.isinf(np.stack([batch.lower, batch.upper], axis=-1)), index, math.inf)
+
+    def _extent(self, jobs: Contrasts) -> Any:
+        batch, group = self._batch, np.abs(jobs.weights).argmax(axis=1)
+        weight = jobs.weights[np.arange(len(group)), group]
+        own = np.c_[batch.lower[jobs.row, group], batch.upper[jobs.row, group]]
+        ends = np.sort(weight[:, None] * np.where(weight[:, None] == 0, 0.0, own))
+        several = np.flatnonzero((np.count_nonzero(jobs.weights, axis=1) > 1) & (jobs.sd == 0))
+        if np.any(np.count_nonzero(jobs.weights, axis=1) > 1):
+            _limit(self._size, MOST_GROUPS_IN_CONTRAST, "for a contrast", "Use draws from rvs.")
+        for job in several:
+            row, each, unit = jobs.row[job], np.eye(self._size), batch.se[jobs.row[job]].min()
+            lower = np.r_[batch.lower[row], np.zeros(self._size - 1)]
+            upper = np.r_[batch.upper[row], np.full(self._size - 1, math.inf)]
+            matrix = unit * np.r_[each, np.diff(each, axis=0)]
+            ends[job] = polytope.extent(matrix, lower, upper, unit * jobs.weights[job])
+        return ends
+
+    def _samples(self, row: int) -> Iterator[Sample]:
+        chains = Chains(self._batch.take([row]))
+        mixture, shift = chains.mixture, np.random.default_rng(0).random(len(chains.free) + 2)
+        shares = cloud.node_shares(mixture, pooled_tail_index(chains.batch)[0])
+        for start in range(0, _POINTS, _POINTS_AT_ONCE):
+            uniforms = cloud.lattice(start, start + _POINTS_AT_ONCE, shift)
+            nodes = chains.pick_nodes(np.zeros(_POINTS_AT_ONCE, int), uniforms[0], shares)
+            scale = 1 / mixture.root[nodes] if chains.batch.df_each is None else None
+            theta, weights = chains.draws(nodes, uniforms[:1:-1].T), (mixture.share / shares)[nodes]
+            yield Sample(theta, weights, scale, np.zeros((self._size, 0)), uniforms[1])
+
+    def _source(self, jobs: Contrasts, ends: Any) -> Source:
+        """Integrated if every job is about the same free group, and sampled otherwise."""
+        used, (rows, chains) = np.flatnonzero(jobs.weights.any(axis=0)), self._groups[0]
+        own_scales = self._batch.df_each is not None and jobs.sd.any()
+        if len(used) != 1 or len(rows) < len(self._batch.x) or chains.pinned[used[0]] or own_scales:
+            return super()._source(jobs, ends)
+        if not jobs.weights[:, used[0]].all():
+            return super()._source(jobs, ends)
+        return _of_group(chains, jobs, used[0])
+
+
+def _of_group(chains: Chains, jobs: Contrasts, group: int) -> Source:
+    """A mixture, over each job's values of the scale, of one group's density on its panels."""
+    mixture, count = chains.mixture, len(jobs.row)
+    sizes = np.diff(mixture.firsts)[jobs.row]
+    owners = np.repeat(np.arange(count), sizes)
+    nodes = np.arange(len(owners)) + (mixture.firsts[jobs.row] - (sizes.cumsum() - sizes))[owners]
+    lines = chains.densities(nodes, group)
+    index = lines[:, 0].astype(np.int64)
+    job, node, width, values = owners[index], nodes[index], lines[:, 2] - lines[:, 1], lines[:, 3:]
+    sigma, power, mass = 1 / mixture.root[node], jobs.power[job], width * (values @ WEIGHTS)
+    firsts = np.searchsorted(job, np.arange(count))
+    best = np.lexsort((-mass * mixture.share[node], job))[firsts]
+    weight = jobs.weights[:, group]
+    stretch, centre = weight * chains.unit[jobs.row, 0], lines[best, 1] + 0.5 * width[best]
+    spread, sd = 0.4 * width[best] / mass[best], jobs.sd / np.abs(stretch)
+    unit = np.hypot(spread, sd * sigma[best])
+    left, width = (lines[:, 1] - centre[job]) / unit[job], width / unit[job]
+    flipped = weight[job] < 0
+    values = np.where(flipped[:, None], values[:, ::-1], values)
+    values = values * (unit[job] * mixture.share[node] * sigma ** (1 - 1 / power))[:, None]
+    noise = (sd / unit)[job] * np.sqrt(power) * sigma
+    parts = pieces.from_values(job, np.where(flipped, -left - width, left), width, noise, values)
+    moments, noise_variance = chains.moments(), mixture.sum(mixture.root**-2)[jobs.row]
+    return Source(
+        parts.log_density,
+        weight * chains.origin[jobs.row, 0] + stretch * centre,
+        np.abs(stretch) * unit,
+        np.hypot(spread / np.sqrt(jobs.power), sd * sigma[best]) / unit,
+        np.maximum.reduceat(np.abs(left) + width, firsts),
+        weight * moments.mean[jobs.row, group],
+        np.hypot(weight * moments.std[jobs.row, group], jobs.sd * np.sqrt(noise_variance)),
+    )
+
+
+def _limit(size: int, most: int, when: str, advice: str) -> None:
+    if size > most:
+        raise UnsupportedError(
+            f"An ordered posterior may have at most {most} groups {when}, but has {size:,}. {advice}"
+        )
