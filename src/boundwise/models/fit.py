@@ -242,7 +242,7 @@ class Fit(Immutable, ABC):
 
     def _guarantee_note(self) -> str | None:
         """What is known about the default estimate's risk."""
-        return None
+        return self.model._guarantee_note()
 
     def _refuse(self, what: str) -> NoReturn:
         raise UnsupportedError(f"{what} is not available for {self.model!r}.")

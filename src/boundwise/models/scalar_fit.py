@@ -14,7 +14,7 @@ from boundwise.losses import Alpha, PointLoss
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.noise import NORMAL, Noise, Normal
-from boundwise.rules import densities, estimates, intervals, pvalues
+from boundwise.rules import densities, dual, estimates, intervals, pvalues
 from boundwise.rules.limits import Limits, characteristic_limits
 from boundwise.rules.named import PlugIn, Stein
 from boundwise.rules.optimal import bayes_estimate, equivariant_estimate
@@ -123,12 +123,13 @@ class ScalarFit(Fit):
             self._refuse("predict() with noise other than normal")
         checks.common_shape(fit=np.broadcast_to(0.0, self.shape), sd=future)
         if isinstance(rule, PlugIn):
-            if isinstance(rule.expand, str):
-                self._refuse("expand='safe'")
-            return densities.normal_about(
-                self.estimate(rule=rule.centre), future * rule.expand**0.5
-            )
+            centre, expand = self.estimate(rule=rule.centre), rule.expand
+            if isinstance(expand, str):
+                from boundwise.risk.expansion import safe_multiplier  # it needs the risk engine
+
+                expand = safe_multiplier(self._problem, future, rule.centre)
+            return densities.normal_about(centre, future * expand**0.5)
         if rule == "dual":
-            self._refuse("The dual rule")
+            return dual.dual_density(self._problem, future, loss)
         density = densities.mre_density if rule == "mre" else densities.bayes_density
         return density(self._problem, future, loss.n)

@@ -106,6 +106,6 @@ class Guarantee(Immutable):
         self._set(conditions=conditions, source=source)
 
     def __str__(self) -> str:
-        details = "; ".join(filter(None, [self.conditions, self.source]))
-        line = f"Guarantee against {self.rival!r}: {self.status}. {self.statement}"
-        return f"{line} ({details})" if details else line
+        against = "" if self.rival is None else f" against {self.rival!r}"
+        line = f"Guarantee{against}: {self.status}. {self.statement}"
+        return f"{line} Source: {self.source}." if self.source else line

@@ -1,0 +1,149 @@
+"""Risk and coverage: by formula where the experiment has one, and by simulation otherwise."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from boundwise import _checks as checks
+from boundwise._checks import Values
+from boundwise.distributions.base import Seed, Shape
+from boundwise.losses import Alpha, PointLoss
+from boundwise.models.experiments import scores
+from boundwise.models.experiments.base import Experiment, Request
+from boundwise.models.experiments.choice import experiment_of
+from boundwise.models.fit import INTERVAL_KINDS, SIDES
+from boundwise.risk import simulation
+from boundwise.risk.results import Coverage, Risk
+from boundwise.rules.named import PlugIn, Rule, Stein, checked_rule
+
+
+def as_rule(rule: Any, loss: PointLoss | Alpha) -> Rule | None:
+    """Checked, and written as a `PlugIn` if it is a point rule under a density loss."""
+    if not isinstance(loss, PointLoss | Alpha):
+        raise TypeError(f"loss must be a loss such as Squared() or KL(), but got {loss!r}.")
+    if rule is None:
+        return None
+    checked = checked_rule(rule)
+    is_point = checked == "mle" or isinstance(checked, Stein)
+    return PlugIn(checked) if is_point and isinstance(loss, Alpha) else checked
+
+
+def _future(sd: Values, predicts: bool, other_use: str) -> Values:
+    if predicts and sd is None:
+        raise TypeError("A prediction needs sd, the standard deviation of a future value.")
+    if sd is not None and not predicts:
+        raise TypeError(f"sd is for predictions, so it needs {other_use}.")
+    return sd
+
+
+def _multipliers(rules: list[Rule | None]) -> dict[str, Values]:
+    named = zip(("expand", "the rival's expand"), rules, strict=False)
+    return {name: rule.expand for name, rule in named if isinstance(rule, PlugIn)}
+
+
+class Measure:
+    """What `RiskOf` and `CoverageOf` share: the same draws at every call."""
+
+    experiment: Experiment
+
+    def __init__(self, draws: int | None, rng: Seed) -> None:
+        if draws is not None and not (isinstance(draws, numbers.Integral) and 0 < draws <= 2**30):
+            raise ValueError(f"draws must be a whole number from 1 to 2**30, but got {draws!r}.")
+        self._draws, self._rng = draws, rng
+        self._seed: int | None = None
+
+    def _simulate(
+        self, scorer: scores.Scorer, at: Values, shape: Shape
+    ) -> list[simulation.Replicates]:
+        if self._seed is None:
+            self._seed = simulation.seed_of(self._rng)
+        return scores.replicate_means(self.experiment, scorer, at, shape, self._draws, self._seed)
+
+
+class RiskOf(Measure):
+    """The risk of the first of the `rules`, over that of the second if there is one."""
+
+    def __init__(
+        self,
+        model: Any,
+        loss: PointLoss | Alpha,
+        rules: list[Any],
+        sd: Values,
+        size: Values = 1.0,
+        truth: Mapping[str, Any] | None = None,
+        draws: int | None = None,
+        rng: Seed = None,
+    ) -> None:
+        super().__init__(draws, rng)
+        self.loss, self.rules = loss, [as_rule(rule, loss) for rule in rules]
+        sd = _future(sd, isinstance(loss, Alpha), "a density loss such as KL()")
+        self.experiment = experiment_of(model, sd, size, truth, **_multipliers(self.rules))
+
+    @np.errstate(all="ignore")
+    def exact(self, at: Any) -> Risk | None:
+        """None unless every rule has a formula."""
+        at, shape = self.experiment.truths(at, self.rules)
+        risks = []
+        for rule in self.rules:
+            if (risk := self.experiment.exact_risk(at, self.loss, rule)) is None:
+                return None
+            risks.append(risk)
+        (value, error), *rival = risks
+        if rival:
+            value = value / rival[0].value
+            error = (error + np.abs(value) * rival[0].error) / rival[0].value
+        elif isinstance(self.loss, Alpha):
+            value, error = value * self.loss.factor, error * self.loss.factor
+        missing = np.broadcast_to(0.0 * at, shape)
+        value = value + (missing.sum(axis=-1) if self.experiment.is_vector else missing)
+        return Risk(at, value, error + 1e-15 * np.abs(value))
+
+    @np.errstate(all="ignore")
+    def __call__(self, at: Any) -> Risk:
+        if self._draws is None and (risk := self.exact(at)):
+            return risk
+        at, shape = self.experiment.truths(at, self.rules)
+        means = self._simulate(scores.losses(self.experiment, self.loss, self.rules), at, shape)
+        if len(means) == 2:
+            return Risk(at, *means[0].over(means[1]), "simulated")
+        factor = self.loss.factor if isinstance(self.loss, Alpha) else 1.0
+        value, error = means[0].pooled()
+        return Risk(at, factor * value, factor * error, "simulated")
+
+
+class CoverageOf(Measure):
+    def __init__(
+        self,
+        model: Any,
+        request: Request,
+        sd: Values,
+        size: Values,
+        truth: Mapping[str, Any] | None,
+        draws: int | None,
+        rng: Seed,
+    ) -> None:
+        super().__init__(draws, rng)
+        kind = checks.one_of("kind", request.kind, (*INTERVAL_KINDS, "prediction"))
+        if request.rule is not None and kind != "prediction":
+            raise TypeError("rule is for predictions, so it needs kind='prediction'.")
+        level = checks.single("level", checks.probability("level", request.level))
+        side, rule = checks.one_of("side", request.side, SIDES), as_rule(request.rule, request.loss)
+        self.request = Request(level, kind, side, request.loss, rule)
+        sd = _future(sd, kind == "prediction", "kind='prediction'")
+        self.experiment = experiment_of(model, sd, size, truth, **_multipliers([rule]))
+
+    @np.errstate(all="ignore")
+    def __call__(self, at: Any) -> Coverage:
+        at, shape = self.experiment.truths(at, [self.request.rule])
+        if self._draws is None and (exact := self.experiment.exact_coverage(at, self.request)):
+            (value, error), length = exact
+            missing = np.where(np.isnan(length.value + at), np.nan, np.zeros(shape))
+            value = np.clip(value, 0.0, 1.0) + missing
+            return Coverage(at, value, error + missing, *(part + missing for part in length))
+        hits, lengths = self._simulate(
+            scores.hits_and_lengths(self.experiment, self.request), at, shape
+        )
+        # Seeing no miss does not show that there is none.
+        return Coverage(at, *hits.pooled(resolution=1.0), *lengths.pooled(), "simulated")

@@ -1,0 +1,127 @@
+"""The exact risk of a predictive density for a normal future value.
+
+Each risk depends on the truth through δ alone. The formulas are derived in the manual's page on
+guarantees, and hold on a line and for a ball alike.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from boundwise._checks import Values
+from boundwise._numerics.normal import LOG_ROOT_2PI
+from boundwise.losses import Alpha
+from boundwise.risk.chebyshev import Approx, Function, approx
+from boundwise.risk.line import REACH
+from boundwise.risk.point import Cost, quadratic_cost, reflected_cost
+from boundwise.risk.sampling import Sampling
+from boundwise.rules.dual import reflected_width
+
+
+def weights(loss: Alpha) -> tuple[float, float]:
+    """b and 1 − b, the powers of the predicted and the true density in the affinity."""
+    return 0.5 * (1 + loss.alpha), 0.5 * (1 - loss.alpha)
+
+
+def from_affinity(loss: Alpha, log_affinity: Values, error: Values = 0.0) -> Approx:
+    """The loss for |α| < 1, given ∫ q̂^b·q^(1 − b) and the absolute error of that."""
+    b, rest = weights(loss)
+    return Approx(-np.expm1(log_affinity) / (b * rest), error / (b * rest))
+
+
+def of_product(loss: Alpha, risks: Approx) -> Approx:
+    """The risk of a product of densities, from those of independent factors on the last axis."""
+    value, error = np.broadcast_arrays(*risks)
+    if abs(loss.alpha) == 1:
+        return Approx(value.sum(axis=-1), error.sum(axis=-1))
+    scale = math.prod(weights(loss))
+    log_affinity = np.log1p(-np.minimum(scale * value, 1.0)).sum(axis=-1)
+    return from_affinity(loss, log_affinity, scale * error.sum(axis=-1))
+
+
+def of_normal(
+    loss: Alpha, expected: Callable[[Cost], Approx], width: Values, sd: Values, sampling: Sampling
+) -> Approx:
+    """The risk of a normal density with standard deviation `width`, when the true one is `sd`.
+
+    `expected(cost)` is the risk of its centre as a point estimate.
+    """
+    p, se, noise = sampling.dimension, sampling.se, sampling.noise / sampling.se
+    log_c = 2 * np.log(width / sd)
+    if abs(loss.alpha) == 1:
+        squared, error = expected(quadratic_cost(noise * math.sqrt(p)))
+        scale = 0.5 * (se / (width if loss.alpha < 0 else sd)) ** 2
+        mismatch = np.expm1(loss.alpha * log_c) - loss.alpha * log_c
+        return Approx(0.5 * p * mismatch + scale * squared, scale * error)
+    rest = weights(loss)[1]
+    reflected, error = expected(reflected_cost(noise, reflected_width(loss, width, sd, se), p))
+    log_peak = 0.5 * p * (rest * log_c - np.log1p(rest * np.expm1(log_c)))
+    return from_affinity(loss, log_peak + np.log1p(-np.minimum(reflected, 1.0)), error)
+
+
+def after_seeing(sampling: Sampling, sd: Values, power: float = 1.0) -> tuple[Values, Values]:
+    """β and σT: with the future value y, d becomes d + β·(y − x), with standard error σT."""
+    future = math.sqrt(power) * sd
+    total = np.hypot(sampling.se, future)
+    beta = sampling.slope * (sampling.spread / total) ** 2
+    rest = np.hypot(sampling.noise, future) / total
+    return beta, sampling.spread * rest
+
+
+def true_spread_after(beta: Values, true: Sampling, sd: Values) -> Values:
+    """The true standard deviation of d + β·(y − x)."""
+    return np.hypot((1 - beta * true.slope) * true.spread, beta * np.hypot(true.noise, sd))
+
+
+def of_bayes_under_kl(
+    at: Values, mre: Values, stated: Sampling, sd: Values, true: Sampling, true_sd: Values
+) -> Approx:
+    """`mre`, less what seeing the future value adds to the log of the constraint's probability."""
+    beta, after = after_seeing(stated, sd)
+    true_after = true_spread_after(beta, true, true_sd)
+
+    def risk(at: Values) -> Approx:
+        later = true.average(lambda m: stated.log_mass(m, after), at, true_after, floor=mre)
+        now = true.average(lambda d: stated.log_mass(d, stated.spread), at, true.spread, floor=mre)
+        return Approx(mre - (later.value - now.value), later.error + now.error)
+
+    return true.curve(risk, at)
+
+
+def of_bayes(
+    loss: Alpha, log_density_at_x: Function, at: Values, sd: Values, sampling: Sampling
+) -> Approx:
+    """For |α| < 1. `log_density_at_x(d)` is the prediction at x, which reveals its normaliser."""
+    n, b, p = loss.n, weights(loss)[0], sampling.dimension
+    beta, after = after_seeing(sampling, sd, n)
+    tau = np.hypot(sd, sampling.se / math.sqrt(n))
+    kappa = np.maximum(np.abs(beta) * tau, 1e-12 * after)
+    # Whatever the prediction is, the true density leaves no affinity beyond these.
+    reach = REACH + math.sqrt(p - 1)
+    inner_reach = reach * math.sqrt(n)
+
+    def log_normaliser(d: Values) -> Approx:
+        log_height = log_density_at_x(d) + p * (LOG_ROOT_2PI + np.log(tau))
+        return Approx(n * sampling.log_mass(d, after) - log_height, 1e-12 * np.abs(log_height))
+
+    log_c = sampling.tabulated(log_normaliser, at, reach * after + inner_reach * kappa, 100.0)
+
+    def gain_given(m: Values) -> Approx:
+        log_mass = (n - 1) * sampling.log_mass(m, after)
+
+        def gain(d: Values) -> Values:
+            # The cap is reached only where the normal weight is far smaller still.
+            return np.exp(np.minimum(log_mass - b * approx(log_c(d)).value, 700.0))
+
+        return sampling.average(gain, m, kappa, reach=inner_reach, floor=1.0)
+
+    gain = sampling.tabulated(gain_given, at, reach * after, 100.0)
+    log_peak = p * b * np.log(sd / tau)
+
+    def risk(at: Values) -> Approx:
+        q, error = sampling.average(gain, at, after, reach=reach, floor=1e-2)
+        error = (error + 1e-10) * np.exp(log_peak)
+        return from_affinity(loss, log_peak + np.log(np.maximum(q, 0.0)), error)
+
+    return sampling.curve(risk, at)

@@ -1,0 +1,109 @@
+"""The law of d, the raw estimate of the constrained quantity δ, and averages under it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from boundwise._checks import Values
+from boundwise._numerics.runner import run
+from boundwise._truncated import interval
+from boundwise._truncated.interval import Cut
+from boundwise.distributions.base import Shape
+from boundwise.risk.chebyshev import Approx, Function, Table, approx
+from boundwise.risk.line import REACH, average, span
+
+_TRUTHS_PER_PANEL = 66
+_FROM_A_BOUND = (0.0, 6.0, 16.0, 100.0, 1e3, 1e5, 1e8)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """d is normal about δ with standard deviation `spread`, and the model puts δ in [lower, upper].
+
+    Given d, the error of x is normal about `slope`·(d − δ) with standard deviation `noise`. For
+    one sample these are 1 and 0. `rows` is the shape of everything but the truths, and is empty if
+    they all share one model.
+    """
+
+    se: Values
+    spread: Values
+    slope: Values
+    noise: Values
+    lower: Values
+    upper: Values
+    rows: Shape
+    dimension: int = 1
+
+    @classmethod
+    def of(cls, se1: Values, se2: Values, corr: Values, *others: Any) -> Self:
+        along, across = se1 - corr * se2, se2 * np.sqrt((1 - corr) * (1 + corr))
+        spread = np.hypot(along, across)
+        return cls(se1, spread, (se1 / spread) * (along / spread), se1 * (across / spread), *others)
+
+    @property
+    def anchor(self) -> Values:
+        """A finite bound, or 0 if there is none."""
+        other = np.where(np.isinf(self.upper), 0.0, self.upper)
+        return np.where(np.isinf(self.lower), other, self.lower)[()]
+
+    def shape_with(self, at: Values) -> Shape:
+        return np.broadcast_shapes(np.shape(at), self.rows) if self.rows else np.shape(at)
+
+    def mean_error(self, estimate: Values, d: Values, at: Values) -> Values:
+        """The mean error, given d, of a rule that gives `estimate` when x1 = d and x2 = 0."""
+        return (estimate - at) - (1 - self.slope) * (d - at)
+
+    def log_mass(self, centre: Values, scale: Values, df: Values | None = None) -> Values:
+        """The log of the constraint's probability. A point counts as a very short interval."""
+        anchor = self.anchor
+        lower = self.lower - anchor
+        upper = np.maximum(self.upper - anchor, lower + 1e-9 * self.spread)
+        return run(interval.log_mass, Cut(centre - anchor, scale, lower, upper, df))
+
+    def average(
+        self,
+        f: Function,
+        centre: Values,
+        scale: Values,
+        kinks: Sequence[Values] = (),
+        reach: Values = REACH,
+        floor: Values = 0.0,
+    ) -> Approx:
+        """E f(centre + scale·Z)."""
+        return average(f, centre, scale, self.shape_with(centre), kinks, reach, floor)
+
+    def _mesh(self, low: float, high: float) -> Any:
+        """Edges that crowd towards the bounds, where rules bend."""
+        steps = [sign * step * self.spread for step in _FROM_A_BOUND for sign in (-1, 1)]
+        edges = {bound + step for bound in (self.lower, self.upper) for step in steps}
+        return np.array([low, *sorted(edge for edge in edges if low < edge < high), high])
+
+    def tabulated(
+        self, f: Function, at: Values, reach: Values, size: Values, origin: Values = 0.0
+    ) -> Function:
+        """A table of `f` within `reach` of each truth, if they all share one model.
+
+        Its accuracy is relative to the distance of `f` from `origin`, or to a small part of `size`.
+        """
+        low, high = span(at)
+        if self.rows or not low - reach < high + reach:
+            return f
+
+        def from_origin(d: Values) -> Approx:
+            value, error = approx(f(d))
+            return Approx(
+                value - origin, error + 1e-15 * (np.abs(value) + np.abs(d) * size / reach)
+            )
+
+        table = Table(from_origin, self._mesh(low - reach, high + reach), 1e-2 * size)
+        return lambda d: table(d) + origin
+
+    def curve(self, f: Function, at: Values) -> Approx:
+        """`f(at)`. A risk is smooth, so a long curve of one model is read from a table."""
+        if np.size(at) > 2 * _TRUTHS_PER_PANEL and not self.rows:
+            low, high = span(at)
+            if low < high and (edges := self._mesh(low, high)).size * _TRUTHS_PER_PANEL < at.size:
+                return Table(f, edges, tolerance=1e-10).with_error(at)
+        return approx(f(at))
