@@ -4,6 +4,7 @@ from . import plots as plots
 from . import tables as tables
 from ._errors import ConflictWarning as ConflictWarning
 from ._errors import UnsupportedError as UnsupportedError
+from .constraints.ball import Ball as Ball
 from .constraints.box import Box as Box
 from .constraints.elementwise import AtLeast as AtLeast
 from .constraints.elementwise import AtMost as AtMost

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, as_floats, common_shape, finite, refuse, within_range
 from boundwise.constraints.base import Constraint
+from boundwise.constraints.uncertain import Uncertain, is_distribution, largest_size, support_of
 
 
 class Between(Constraint):
@@ -39,31 +40,49 @@ class Between(Constraint):
 
 
 class AtLeast(Between):
-    """The quantity is `lower` or more."""
+    """The quantity is `lower` or more. An uncertain bound is a frozen SciPy distribution."""
 
     _shown = ("lower",)
 
-    def __init__(self, lower: ArrayLike) -> None:
+    def __new__(cls, lower: Any = None) -> Any:
+        if is_distribution(lower):
+            return Uncertain(lower, cls(support_of("lower", lower)[0]))
+        return super().__new__(cls)
+
+    def __init__(self, lower: Any) -> None:
         super().__init__(lower, math.inf)
 
 
 class AtMost(Between):
-    """The quantity is `upper` or less."""
+    """The quantity is `upper` or less. An uncertain bound is a frozen SciPy distribution."""
 
     _shown = ("upper",)
 
-    def __init__(self, upper: ArrayLike) -> None:
+    def __new__(cls, upper: Any = None) -> Any:
+        if is_distribution(upper):
+            return Uncertain(upper, cls(support_of("upper", upper)[1]))
+        return super().__new__(cls)
+
+    def __init__(self, upper: Any) -> None:
         super().__init__(-math.inf, upper)
 
 
 class Near(Between):
-    """The quantity is within `tolerance` of the value `of`."""
+    """The quantity is within `tolerance` of the value `of`.
+
+    An uncertain tolerance is a frozen SciPy distribution.
+    """
 
     _shown = ("tolerance", "of")
     tolerance: Values
     of: Values
 
-    def __init__(self, tolerance: ArrayLike, of: ArrayLike = 0.0) -> None:
+    def __new__(cls, tolerance: Any = None, of: ArrayLike = 0.0) -> Any:
+        if is_distribution(tolerance):
+            return Uncertain(tolerance, cls(largest_size("tolerance", tolerance), of))
+        return super().__new__(cls)
+
+    def __init__(self, tolerance: Any, of: ArrayLike = 0.0) -> None:
         reach = within_range("tolerance", tolerance, "zero or more", lambda x: x >= 0)
         centre = finite("of", of)
         common_shape(tolerance=reach, of=centre)

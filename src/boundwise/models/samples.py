@@ -1,5 +1,6 @@
 """The models of one and two normal samples."""
 
+import copy
 import math
 from typing import Any
 
@@ -11,8 +12,11 @@ from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._problem import EstimatedScale, Other, Problem
+from boundwise.constraints.ball import Ball
 from boundwise.constraints.base import Constraint
+from boundwise.constraints.box import Box
 from boundwise.constraints.elementwise import Between
+from boundwise.constraints.uncertain import Uncertain, described
 from boundwise.models.fit import Fit, labels_of
 from boundwise.models.model import Model
 from boundwise.models.replicates import mean_and_spread
@@ -21,40 +25,103 @@ from boundwise.noise import NORMAL, Noise, Normal
 
 
 class SampleModel(Model):
-    """What `OneSample` and `TwoSample` share."""
+    """What `OneSample` and `TwoSample` share.
+
+    Attributes
+    ----------
+    prior
+        `"uniform"`, `"boundary"` or a frozen SciPy distribution.
+    uncertain_bound
+        The frozen SciPy distribution that stands for the bound, or None if the bound is fixed.
+    """
 
     df: Values
     prior_power: Values
     noise: Noise
+    prior: Any
+    uncertain_bound: Any
 
-    _constraint: Between
+    _stated: Constraint
+    _constraint: Between | Box | Ball
+    """With the loosest bound, if that is uncertain."""
+
+    _mixture: Any
+    """The prior on the constrained quantity, or None if it is flat on an interval or a box."""
+
     _estimated: EstimatedScale | None
     _by_row: dict[str, Values]
 
     def _setup(
-        self, constraint: Any, df: ArrayLike, prior_power: ArrayLike, noise: Noise, **errors: Values
+        self,
+        stated: Any,
+        prior: Any,
+        df: ArrayLike,
+        prior_power: ArrayLike,
+        noise: Noise,
+        **errors: Values,
     ) -> None:
-        if not isinstance(constraint, Between):
+        bound = stated.bound if type(stated) is Uncertain else None
+        constraint = stated if bound is None else stated.loosest
+        is_scalar = isinstance(constraint, Between)
+        if not (is_scalar or isinstance(constraint, Box | Ball)):
             raise TypeError(
-                f"The constraint must be one such as AtLeast(0), but got {constraint!r}."
+                "The constraint must be one such as AtLeast(0), a Box or a Ball, "
+                f"but got {constraint!r}. Estimates takes the others."
             )
         if not isinstance(noise, Noise):
             raise TypeError(f"noise must be one such as noise.Student(5), but got {noise!r}.")
         df, power = checks.degrees_of_freedom("df", df), checks.finite("prior_power", prior_power)
-        bounds = {"lower": constraint.lower, "upper": constraint.upper}
-        by_row = {**errors, **bounds, "df": df, "prior_power": power}
+        by_row = {**errors, **_bounds_by_row(constraint), "df": df, "prior_power": power}
         checks.common_shape(**by_row)
-        estimated = _estimated_scale(df, power, noise)
-        self._set(**errors, df=df, prior_power=power, noise=noise)
-        self._set(_constraint=constraint, _estimated=estimated, _by_row=by_row)
+        estimated, mixture = _estimated_scale(df, power, noise), None
+        is_flat = bound is None and isinstance(prior, str) and prior == "uniform"
+        if estimated is not None and not (is_flat and is_scalar):
+            if np.any(df < math.inf):
+                what = f"prior={described(prior)}" if is_scalar and bound is None else repr(stated)
+                raise UnsupportedError(f"{what} needs known standard errors, not a finite df.")
+            estimated = None
+            errors = {name: value + 0 * np.minimum(df, 1) for name, value in errors.items()}
+        if not is_flat or (not is_scalar and isinstance(constraint, Ball)):
+            from boundwise.models.priors import prior_on  # most programs never need it
+
+            prior = copy.deepcopy(prior)
+            mixture = prior_on(stated, prior)
+        self._set(**errors, df=df, prior_power=power, noise=noise, prior=prior, _mixture=mixture)
+        self._set(uncertain_bound=bound, _stated=stated, _constraint=constraint)
+        self._set(_estimated=estimated, _by_row=by_row)
 
     def _problem(self, x: Values, se: Values, other: Other | None = None) -> Problem:
         bounds = self._constraint
-        return Problem(x, se, bounds.lower, bounds.upper, other, self._estimated)
+        if isinstance(bounds, Between):
+            return Problem(x, se, bounds.lower, bounds.upper, other, self._estimated)
+        from boundwise.models.general import vector_problem
+
+        return vector_problem(bounds, x, se, other)
 
     def _fit(self, problem: Problem, labelled: Any, **data: Values) -> Fit:
-        shape = checks.common_shape(**data, **self._by_row)
-        return ScalarFit(self, problem, shape, labels_of(labelled), self.noise)._warned()
+        if self._mixture is None and isinstance(self._constraint, Between):
+            shape = checks.common_shape(**data, **self._by_row)
+            return ScalarFit(self, problem, shape, labels_of(labelled), self.noise)._warned()
+        from boundwise.models.general import general_fit
+
+        labels, rows = labels_of(labelled), self._by_row
+        fit = general_fit(self, self._constraint, self._mixture, problem, labels, data, rows)
+        return fit._warned()
+
+    def __repr__(self) -> str:
+        shown = super().__repr__()
+        if isinstance(self.prior, str):
+            return shown if self.prior == "uniform" else f"{shown[:-1]}, prior={self.prior!r})"
+        return f"{shown[:-1]}, prior={described(self.prior)})"
+
+
+def _bounds_by_row(constraint: Between | Box | Ball) -> dict[str, Values]:
+    if isinstance(constraint, Between):
+        return {"lower": constraint.lower, "upper": constraint.upper}
+    if isinstance(constraint, Ball):
+        return {"radius": constraint.radius}
+    rows = np.broadcast_shapes(np.shape(constraint.lower), np.shape(constraint.upper))[:-1]
+    return {"the Box, without its last axis,": np.broadcast_to(0.0, rows)}
 
 
 def _estimated_scale(df: Values, prior_power: Values, noise: Noise) -> EstimatedScale | None:
@@ -80,13 +147,17 @@ class OneSample(SampleModel):
     se
         The standard error of the estimate.
     within
-        The constraint on the true value.
+        The constraint on the true value. Under a `Box` or a `Ball` the last axis of the data is a
+        vector, whose coordinates have independent errors of the one size `se`.
     df
         The degrees of freedom of `se`, if it is itself an estimate.
     prior_power
         The l in the prior 1/σ^(l + 1). It matters only with finite `df`.
     noise
         The spherical law of the errors. Any but the normal one needs finite `df`.
+    prior
+        On the true value, cut to the constraint: `"uniform"`, `"boundary"` or a frozen SciPy
+        distribution.
 
     Examples
     --------
@@ -107,13 +178,14 @@ class OneSample(SampleModel):
         df: ArrayLike = math.inf,
         prior_power: ArrayLike = 0.0,
         noise: Noise = NORMAL,
+        prior: Any = "uniform",
     ) -> None:
-        self._setup(within, df, prior_power, noise, se=checks.positive("se", se))
+        self._setup(within, prior, df, prior_power, noise, se=checks.positive("se", se))
 
     @property
     def within(self) -> Constraint:
         """The constraint on the true value."""
-        return self._constraint
+        return self._stated
 
     def fit(self, x: ArrayLike) -> Fit:
         """Condition on the observed estimate `x`. Warns if it contradicts the constraint."""
@@ -150,13 +222,16 @@ class TwoSample(SampleModel):
     se1, se2
         The standard errors. `se2` may be 0, for a θ2 that is known exactly.
     difference
-        The constraint on θ1 − θ2.
+        The constraint on θ1 − θ2. Under a `Box` or a `Ball` the last axis of the data is a vector,
+        whose coordinates are independent and share `se1`, `se2` and `corr`.
     corr
         The correlation of the two estimates.
     df
         The degrees of freedom of the one pooled variance behind both standard errors.
     prior_power
         The l in the prior 1/σ^(l + 1). It matters only with finite `df`.
+    prior
+        On θ1 − θ2, cut to the constraint: `"uniform"`, `"boundary"` or a frozen SciPy distribution.
 
     Examples
     --------
@@ -180,18 +255,19 @@ class TwoSample(SampleModel):
         corr: ArrayLike = 0.0,
         df: ArrayLike = math.inf,
         prior_power: ArrayLike = 0.0,
+        prior: Any = "uniform",
     ) -> None:
         errors = {
             "se1": checks.positive("se1", se1),
             "se2": checks.non_negative("se2", se2),
             "corr": checks.within_range("corr", corr, "above -1 and below 1", lambda r: abs(r) < 1),
         }
-        self._setup(difference, df, prior_power, NORMAL, **errors)
+        self._setup(difference, prior, df, prior_power, NORMAL, **errors)
 
     @property
     def difference(self) -> Constraint:
         """The constraint on θ1 − θ2."""
-        return self._constraint
+        return self._stated
 
     def fit(self, x1: ArrayLike, x2: ArrayLike) -> Fit:
         """Condition on the two observed estimates. Warns if they contradict the constraint."""

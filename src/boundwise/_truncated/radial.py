@@ -1,0 +1,156 @@
+"""The vector whose length has a `Tilted` law, and whose direction is von Mises–Fisher about d.
+
+Everything is about u, its offset from the anchor in units of kappa. `along` is the part of u in the
+direction of d.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boundwise._numerics import panels
+from boundwise._numerics.batches import over_rows, pick
+from boundwise._numerics.bessel import mean_cosine
+from boundwise._numerics.normal import LOG_ROOT_2PI
+from boundwise._numerics.panels import Layout
+from boundwise._numerics.runner import run
+from boundwise._truncated.ball import log_shell
+from boundwise._truncated.mixtures import AROUND
+from boundwise._truncated.tilted import Tilted
+
+
+@np.errstate(all="ignore")
+def polar(law: Tilted, along: Any, across: Any) -> tuple[Any, Any]:
+    """z at the offset u, and how far the log density there is below that in the direction of d."""
+    anchor = law.anchor()
+    forward = anchor + along
+    length = np.hypot(forward, across)
+    z = (along * (anchor + forward) + across * across) / np.maximum(length + anchor, 1e-300)
+    turned = np.where(forward > 0, across * across / (length + forward), length - forward)
+    return z, turned * (law.d / law.kappa)
+
+
+@np.errstate(all="ignore")
+def log_density(law: Tilted, along: Any, across: Any) -> Any:
+    """The joint log density of u, before `law.log_total()` is taken off."""
+    z, drop = polar(law, along, across)
+    outside = np.isinf(along) | np.isinf(across * across) | np.isinf(z)
+    if law.blur is None:
+        outside = outside | (z > law.pulled_to(law.prior.ends()[1]) + 4e-16 * law.anchor())
+    result = law.profile(np.where(outside, np.nan, z)) - drop - law.dimension * LOG_ROOT_2PI
+    return np.where(outside, -math.inf, result)
+
+
+def _moments(law: Tilted) -> tuple[Any, Any, Any]:
+    nodes = panels.nodes_of(law)
+    rows, z = pick(law, nodes.row[:, None]), nodes.points
+    anchor, others = rows.anchor(), rows.dimension - 1
+    length = np.maximum(anchor + z, 0.0)
+    t = length * (rows.d / rows.kappa)
+    ratio, shortfall = run(mean_cosine, t, rows.dimension, outputs=2)
+    along = z - length * shortfall
+    mean = nodes.mean(along)
+    # The variance of the cosine cancels for a large t, where two terms of its series are enough.
+    series = 0.5 * others / t**2 * (1 - 0.5 * (others - 2) / t)
+    wobble = np.where(
+        t > 1e5 * rows.dimension, series, shortfall * (2 - shortfall) - others * ratio
+    )
+    variance = nodes.mean((along - nodes.by_line(mean)) ** 2 + length**2 * np.maximum(wobble, 0.0))
+    return mean, np.log(variance), np.log(nodes.mean(length**2 * ratio))
+
+
+def moments(law: Tilted) -> tuple[Any, Any, Any]:
+    """The mean and variance of `along`, and the variance in each direction across it."""
+    mean, log_along, log_across = over_rows(_moments, law, outputs=3, unit=law.power)
+    return mean, np.exp(log_along), np.exp(log_across)
+
+
+def draw_turn(t: Any, dimension: int, rng: np.random.Generator) -> Any:
+    """1 − cosine under the von Mises–Fisher law of concentration `t`, by Wood's rejection."""
+    if dimension == 1:
+        return 2.0 * (rng.random(t.shape) * (1 + np.exp(np.minimum(2 * t, 700.0))) < 1)
+    others = dimension - 1
+    turn, pending = np.full(t.size, np.nan), np.flatnonzero(~np.isnan(t))
+    while pending.size:
+        strength = t.flat[pending]
+        b = others / (2 * strength + np.hypot(2 * strength, others))
+        first, second = rng.standard_gamma(0.5 * others, (2, pending.size))
+        proposal, best = 2 * b * first / (second + b * first), 2 * b / (1 + b)
+        bend = (best + proposal * (1 - best)) / (best * (2 - best))
+        log_chance = strength * (best - proposal) + others * np.log(bend)
+        accepted = log_chance > -rng.standard_exponential(pending.size)
+        turn[pending[accepted]] = proposal[accepted]
+        pending = pending[~accepted]
+    return turn.reshape(t.shape)
+
+
+class Coordinate(NamedTuple):
+    """The part of u along a unit vector at an angle to d, with its density raised to `power`."""
+
+    law: Tilted
+    cos: Any
+    sin: Any
+    power: Any
+
+    def moments(self) -> tuple[Any, Any]:
+        """The mean and the standard deviation at power 1."""
+        mean, along, across = moments(self.law)
+        return self.cos * mean, np.sqrt(self.cos**2 * along + self.sin**2 * across)
+
+    def log(self, w: Any) -> Any:
+        if np.all(self.law.dimension == 1):
+            z, drop = polar(self.law, self.cos * w, 0.0)
+            return self.power * (self.law.profile(z) - drop)
+        return self.power * panels.log_total(_Across(self.law, self.cos, self.sin, w))
+
+    def layout(self) -> Layout:
+        radial, anchor = self.law.layout(), self.law.anchor()
+        poles = [
+            side * (anchor * (1 - side * self.cos) + z)
+            for z in [radial.upper, *radial.landmarks[: None if radial.atomic else -1]]
+            for side in (-1, 1)
+        ]
+        upper, lower = poles[1], poles[0]
+        if radial.atomic and np.all(self.law.dimension == 1):
+            return Layout(lower, upper, poles[2:], 1.0, atomic=True)
+        mean, spread = self.moments()
+        spread = spread / np.sqrt(self.power)
+        marks = [*poles[2:], -anchor * self.cos, mean + spread * AROUND]
+        return Layout(lower, upper, marks, 4 * spread, self.power * (radial.noise + 2e-12))
+
+
+class _Across(NamedTuple):
+    """Given a `Coordinate` w, the length of the rest of the vector, less that of the anchor's."""
+
+    law: Tilted
+    cos: Any
+    sin: Any
+    w: Any
+
+    def log(self, b: Any) -> Any:
+        law, cos, sin, w = self
+        z, drop = polar(law, cos * w + sin * b, cos * b - sin * w)
+        rest = np.maximum(law.anchor() * sin + b, 0.0)
+        result = law.profile(z) - drop
+        result = result + run(log_shell, rest, law.d / law.kappa * sin, law.dimension - 1)
+        if law.blur is None and law.prior.is_atomic():
+            return result + np.log((law.anchor() + z) / rest)
+        return result
+
+    def _at(self, z: Any) -> Any:
+        """The b at which the whole vector has the length z, or else the least b."""
+        anchor = self.law.anchor()
+        start = anchor * self.sin
+        room = z * (2 * anchor + z) - self.w * (2 * anchor * self.cos + self.w)
+        b = room / (start + np.sqrt(start * start + room))
+        return np.where(np.isinf(z), z, np.where(start * start + room > 0, b, -start))
+
+    def layout(self) -> Layout:
+        radial, start = self.law.layout(), self.law.anchor() * self.sin
+        if radial.atomic:
+            return radial._replace(lower=-start, upper=math.inf, landmarks=[self._at(radial.upper)])
+        others, upper = self.law.dimension - 2, self._at(radial.upper)
+        centre = np.minimum(others / (start + np.hypot(start, np.sqrt(others + 1))), upper)
+        marks = [*map(self._at, radial.landmarks[:-1]), centre + AROUND]
+        return Layout(-start, upper, marks, 4.0, radial.noise)

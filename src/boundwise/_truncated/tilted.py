@@ -1,0 +1,99 @@
+"""A normal law times a power of a blurred prior: every posterior and prediction of any prior.
+
+The density of v is proportional to N(v; d, kappa²)·M(v)^power, where M is the prior convolved with
+a normal law of standard deviation `blur`. For a prior on vectors, v and d are lengths.
+
+The variable is z = (v − v*)/kappa, where v* would be the mode if the prior were flat between its
+ends. Measured from there, no large terms cancel when the data lie far outside.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boundwise._numerics import panels
+from boundwise._numerics.normal import LOG_ROOT_2PI
+from boundwise._numerics.panels import Layout
+from boundwise._numerics.runner import run
+from boundwise._truncated.ball import log_shell
+from boundwise._truncated.mixtures import AROUND, Prior
+
+
+class Tilted(NamedTuple):
+    prior: Prior
+    d: Any
+    kappa: Any
+    blur: Any  # None for the posterior of the constrained quantity itself
+    power: Any
+    dimension: Any  # None for a scalar
+
+    def nearest(self) -> Any:
+        """The allowed value that is nearest to d."""
+        return np.clip(self.d, *self.prior.ends())
+
+    def _spreads(self) -> tuple[Any, Any]:
+        """The width of the edge of M^power, and that combined with kappa."""
+        edge = 0.0 if self.blur is None else self.blur / np.sqrt(self.power)
+        return edge, np.hypot(self.kappa, edge)
+
+    def anchor(self) -> Any:
+        """v*/kappa."""
+        edge, total = self._spreads()
+        blend = self.d * (edge / total) ** 2 + self.nearest() * (self.kappa / total) ** 2
+        return blend / self.kappa
+
+    def pulled_to(self, value: Any) -> Any:
+        """The mean of z if the prior were all at `value`."""
+        total = self._spreads()[1]
+        return (self.kappa / total) * ((value - self.nearest()) / total)
+
+    def profile(self, z: Any) -> Any:
+        """The log weight, without the factor that a vector's directions add."""
+        (lower, upper), nearest = self.prior.ends(), self.nearest()
+        step = self.kappa * z
+        if self.blur is None:
+            drop = z * (0.5 * z + (nearest - self.d) / self.kappa)
+            return self.prior.log(np.clip(nearest + step, lower, upper)) - drop
+        edge, total = self._spreads()
+        gap = (self.d - nearest) * (edge / total) ** 2
+        moved = np.clip(gap + step, lower - nearest, upper - nearest)
+        drop = 0.5 * (z * z + ((step - moved) / edge) ** 2) - (gap / edge) * (moved / edge)
+        v = self.kappa * self.anchor() + step
+        v = v if self.dimension is None else np.maximum(v, 0.0)
+        return self.power * self.prior.evidence(v, self.blur) - drop
+
+    def log(self, z: Any) -> Any:
+        if self.dimension is None:
+            return self.profile(z)
+        length = np.maximum(self.anchor() + z, 0.0)
+        if self.blur is None:
+            length = np.maximum(length, 1e-300)
+        return self.profile(z) + run(log_shell, length, self.d / self.kappa, self.dimension)
+
+    def layout(self) -> Layout:
+        lower, upper, step = -math.inf, math.inf, 1.0
+        marks = [self.pulled_to(mark) for mark in self.prior.landmarks()]
+        noise = self.power * self.prior.noise()
+        if self.blur is None:
+            lower, upper = map(self.pulled_to, self.prior.ends())
+            if self.prior.is_atomic():
+                return Layout(lower, upper, marks, 1.0, atomic=True)
+            step = 1 / (1 + np.abs(self.nearest() - self.d) / (4 * self.kappa))
+        centre = 0.0
+        if self.dimension is not None:
+            anchor, others = self.anchor(), self.dimension - 1
+            lower, noise = np.maximum(lower, -anchor), noise * self.dimension
+            centre = np.minimum(others / (anchor + np.hypot(anchor, np.sqrt(others + 1))), upper)
+        return Layout(lower, upper, [*marks, centre + step * AROUND], 4 * step, noise)
+
+    def log_total(self) -> Any:
+        """The log of the weight's integral. At power 1 it is the evidence for d."""
+        if np.any(self.power != 1) or (self.blur is None and self.prior.is_atomic()):
+            return panels.log_total(self, unit=self.power)
+        evidence = self.prior.evidence(self.d, self._spreads()[1])
+        return evidence + (LOG_ROOT_2PI if self.dimension is None else 0.0)
+
+    def mean_at_power_one(self) -> Any:
+        """The mean of z, or for vectors that of the offset along d."""
+        return self.pulled_to(self.prior.mean(self.d, self._spreads()[1]))

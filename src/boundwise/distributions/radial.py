@@ -1,0 +1,110 @@
+"""The posterior or the prediction of a vector under a constraint on a length."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boundwise._checks import Values
+from boundwise._errors import UnsupportedError
+from boundwise._numerics.runner import map_rows
+from boundwise._truncated import radial
+from boundwise._truncated.radial import Coordinate
+from boundwise._truncated.tilted import Tilted
+from boundwise.constraints.ball import length
+from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.coordinates import as_vectors, weights_of
+from boundwise.distributions.joint import JointDistribution
+from boundwise.distributions.tabulated import Placed, Tabulated
+from boundwise.distributions.tilted import RadialMarginal
+
+
+class Radial(JointDistribution):
+    """centre + scale·u, where u is symmetric about the unit vector `axis`. See `_truncated.radial`."""
+
+    _law: Tilted
+    _centre: Values
+    _axis: Values
+    _scale: Values
+
+    def __init__(self, law: Tilted, centre: Values, axis: Values, scale: Values) -> None:
+        self._set(_law=law, _centre=centre, _axis=axis, _scale=np.asarray(scale)[..., None])
+
+    @property
+    def shape(self) -> Shape:
+        return np.broadcast_shapes(self._centre.shape, self._scale.shape)[:-1]
+
+    def __repr__(self) -> str:
+        return f"<Radial in {self._centre.shape[-1]} dimensions, of shape {self.shape}>"
+
+    @cached_property
+    def _moments(self) -> list[Values]:
+        return [np.asarray(moment)[..., None] for moment in radial.moments(self._law)]
+
+    @cached_property
+    def _log_total(self) -> Values:
+        return self._law.log_total()
+
+    def mean(self) -> Values:
+        if self._law.power == 1:
+            along = np.asarray(self._law.mean_at_power_one())[..., None]
+        else:
+            along = self._moments[0]
+        return self._centre + (self._scale * along) * self._axis
+
+    def std(self) -> Values:
+        _, along, across = self._moments
+        share = self._axis**2
+        return self._scale * np.sqrt(along * share + across * np.maximum(1 - share, 0.0))
+
+    def cov(self) -> Values:
+        along, across = ((self._scale**2 * moment)[..., None] for moment in self._moments[1:])
+        share = self._axis[..., :, None] * self._axis[..., None, :]
+        return along * share + across * (np.eye(share.shape[-1]) - share)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def logpdf(self, x: ArrayLike) -> Values:
+        if self._law.blur is None and self._law.prior.is_atomic():
+            raise UnsupportedError("A distribution on the surface of a ball has no density.")
+        dimension = self._centre.shape[-1]
+        u = (as_vectors("x", x, dimension) - self._centre) / self._scale
+        along = np.einsum("...i,...i", u, self._axis)
+        across = length(u - along[..., None] * self._axis)
+        if np.isnan(across).any():
+            across = np.where(np.isinf(u).any(axis=-1) & ~np.isnan(u).any(axis=-1), np.inf, across)
+        log_volume = dimension * np.log(self._scale[..., 0])
+        return radial.log_density(self._law, along, across) - self._log_total - log_volume
+
+    def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
+        generator, law, dimension = np.random.default_rng(rng), self._law, self._centre.shape[-1]
+        lengths = Tabulated._unchecked(Placed(law, np.zeros(self.shape)))
+        z = lengths.rvs(size, rng=generator)
+        radius = np.maximum(law.anchor() + z, 0.0)
+        turn = radial.draw_turn(np.asarray(radius * (law.d / law.kappa)), dimension, generator)
+        u = np.asarray(z - radius * turn)[..., None] * self._axis
+        if dimension > 1:
+            aside = generator.standard_normal(u.shape)
+            aside -= np.einsum("...i,...i", aside, self._axis)[..., None] * self._axis
+            u += aside * (radius * np.sqrt(turn * (2 - turn)) / length(aside))[..., None]
+        return self._centre + self._scale * u
+
+    def marginal(self, which: Any) -> Distribution:
+        return self._projected(weights_of(which, self._centre.shape[-1]))
+
+    def _projected(self, weights: Values, power: float = 1.0) -> Tabulated:
+        """The law of a contrast, with its density raised to `power`."""
+        size = length(weights)
+        cos = self._axis @ (weights / size)
+        sin = length(self._axis - cos[..., None] * (weights / size))
+        law = Coordinate(self._law, cos, sin, power)
+        placed = Placed(law, self._centre @ weights, self._scale[..., 0] * size)
+        return RadialMarginal._unchecked(placed)
+
+    def _coordinates(self) -> Tabulated:
+        """Every coordinate's marginal, along the last axis."""
+        sin = np.sqrt(np.maximum(1 - self._axis**2, 0.0))
+        law = Coordinate(
+            map_rows(lambda a: np.asarray(a)[..., None], self._law), self._axis, sin, 1.0
+        )
+        return RadialMarginal._unchecked(Placed(law, self._centre, self._scale))

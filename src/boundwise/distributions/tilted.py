@@ -1,0 +1,32 @@
+"""Scalar posteriors and predictions under any prior, and coordinates of those in a ball."""
+
+from functools import cached_property
+
+import numpy as np
+
+from boundwise._checks import Values
+from boundwise.distributions.tabulated import Tabulated
+
+
+class TiltedNormal(Tabulated):
+    """A `Tilted` law, whose normaliser and mean need no second integral at power 1."""
+
+    @cached_property
+    def _log_total(self) -> Values:
+        return self._parameters.law.log_total()
+
+    def mean(self) -> Values:
+        law = self._parameters.law
+        return self._outcome(law.mean_at_power_one()) if np.all(law.power == 1) else super().mean()
+
+
+class RadialMarginal(Tabulated):
+    """A `Coordinate`, whose moments at power 1 come from the joint law."""
+
+    def mean(self) -> Values:
+        law = self._parameters.law
+        return self._outcome(law.moments()[0]) if np.all(law.power == 1) else super().mean()
+
+    def std(self) -> Values:
+        law, location, scale = self._parameters
+        return scale * law.moments()[1] + 0 * location if np.all(law.power == 1) else super().std()

@@ -1,0 +1,233 @@
+"""The fit of one or two samples of vectors under a `Ball`, and of one contrast of it."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from boundwise._checks import Values
+from boundwise._numerics.runner import map_rows, run
+from boundwise._problem import Problem, theta_at
+from boundwise._truncated import ball
+from boundwise._truncated.components import SMALLEST_RADIUS
+from boundwise._truncated.mixtures import Latent, Mixture, Prior, Single
+from boundwise._truncated.tilted import Tilted
+from boundwise.constraints.ball import length
+from boundwise.distributions.base import Distribution, Interval, Shape
+from boundwise.distributions.coordinates import weights_of
+from boundwise.distributions.radial import Radial
+from boundwise.distributions.tabulated import Placed, Tabulated
+from boundwise.losses import Alpha, PointLoss
+from boundwise.models.fit import Fit
+from boundwise.models.model import Model
+from boundwise.models.prior_fit import BoundFit, is_squared
+from boundwise.models.scalar_fit import ScalarFit
+from boundwise.models.vector_fit import VectorFit, for_each_coordinate
+from boundwise.rules import any_prior, intervals
+from boundwise.rules.any_prior import Errors
+from boundwise.rules.least_loss import least_loss
+from boundwise.rules.named import PlugIn, Rule, Stein
+
+
+class BallFit(VectorFit):
+    """The problem's bounds are minus and plus the radius, or the largest one that is allowed."""
+
+    _prior: Prior
+    _errors: Errors
+    _radius: Values
+    _distance: Values
+
+    def __init__(
+        self,
+        model: Model,
+        problem: Problem,
+        full: Shape,
+        labels: Sequence[Any] | None,
+        prior: Prior,
+    ) -> None:
+        super().__init__(model, problem, full, labels)
+        by_row = (any_prior.errors_of(problem), problem.upper)
+        errors, radius = map_rows(lambda a: a[..., 0][()] if np.ndim(a) else a, by_row)
+        if isinstance(prior, Single):
+            prior = prior._replace(m=np.maximum(prior.m, SMALLEST_RADIUS * errors.spread))
+        distance = length(any_prior.raw_difference(problem))
+        self._set(_prior=prior, _errors=errors, _radius=radius, _distance=distance)
+
+    def _standardised(self, kernel: Any, first: Values, second: Values) -> Values:
+        spread = self._errors.spread
+        return run(kernel, first / spread, second / spread, float(self._dimension))
+
+    @property
+    def conflict_pvalue(self) -> Values:
+        """The least favourable truth is on the surface."""
+        inside = self._distance + 0 * self._errors.spread <= self._radius
+        beyond = np.where(inside, np.nan, self._distance)
+        return np.where(inside, 1.0, self._standardised(ball.mass_outside, beyond, self._radius))[
+            ()
+        ]
+
+    @property
+    def log_mass(self) -> Values:
+        result = self._standardised(ball.log_mass, self._radius, self._distance)
+        nearly_all = result > -0.01
+        radius = np.where(nearly_all, self._radius, np.nan)
+        lost = self._standardised(ball.mass_outside, radius, self._distance)
+        return np.where(nearly_all, np.log1p(-lost), result)[()]
+
+    def _may_conflict(self, threshold: float) -> bool:
+        if np.ndim(self._radius) or np.ndim(self._errors.spread):
+            # The length is at least its part along the truth, which is normal.
+            gap = (self._distance - self._radius) / self._errors.spread
+            return math.erfc(np.fmax.reduce(gap, axis=None, initial=0.0) / 2**0.5) < 2 * threshold
+        furthest = np.fmax.reduce(self._distance, axis=None, initial=0.0)
+        if not furthest > self._radius:
+            return False
+        return bool(self._standardised(ball.mass_outside, furthest, self._radius) < threshold)
+
+    def _theta(self, size: Values) -> Values:
+        """The estimate of θ if δ has this length, in the direction of d."""
+        with np.errstate(all="ignore"):
+            shrinkage = np.where(size == self._distance, 1.0, size / self._distance)
+        delta = any_prior.raw_difference(self._problem) * shrinkage[..., None]
+        return run(theta_at, delta, self._problem)
+
+    def _joint(self, kappa: Values, blur: Values, scale: Values, power: float) -> Radial:
+        law = Tilted(self._prior, self._distance, np.abs(kappa), blur, power, self._dimension)
+        distance, first_axis = np.asarray(self._distance)[..., None], np.eye(1, self._dimension)[0]
+        with np.errstate(all="ignore"):
+            d = any_prior.raw_difference(self._problem)
+            axis = np.where(distance == 0, first_axis, d / distance)
+        nearest = np.asarray(law.nearest())[..., None]
+        centre = run(theta_at, np.where(nearest == distance, d, nearest * axis), self._problem)
+        return Radial(law, centre, axis * for_each_coordinate(np.sign(kappa)), scale)
+
+    @cached_property
+    def posterior(self) -> Radial:
+        se, spread, _, rest = self._errors
+        if np.any(se == 0):
+            self._refuse("The posterior of a vector that is known exactly")
+        if np.all(rest == 0):
+            any_prior.require_density(self._prior)
+            return self._joint(spread, None, se, 1.0)
+        # Among rows with two estimates, an exact second mean gets an error that rounding hides.
+        errors = self._errors._replace(rest=np.maximum(rest, 1e-9 * (rest == 0)))
+        return self._joint(*any_prior.blurred(errors, 0.0, 1.0), 1.0)
+
+    def _bayes_density(self, sd: Values, power: float) -> Radial:
+        power = min(power, any_prior.LARGEST_POWER)
+        return self._joint(*any_prior.blurred(self._errors, sd, power), power)
+
+    def of(self, what: Any) -> Fit:
+        if isinstance(what, str) and what == "bound" and isinstance(self._prior, Mixture):
+            law = Latent(self._prior, self._distance, self._errors.spread)
+            return BoundFit(self, Tabulated._unchecked(Placed(law)))
+        return super().of(what)
+
+    def _about(self, problem: Problem) -> Fit:
+        full = (*self.shape, self._dimension)
+        return BallFit(self.model, problem, full, self._labels, self._prior)
+
+    def _dual_density(self, sd: Values, loss: Alpha) -> Distribution:
+        if isinstance(self._prior, Mixture) or self._prior.is_atomic():
+            self._refuse("The dual rule")
+        return super()._dual_density(sd, loss)
+
+    def _safe_multiplier(self, sd: Values, centre: Rule) -> Values:
+        self._refuse("expand='safe'")
+
+    def _part(self, which: Any) -> Fit:
+        return BallContrastFit(self, weights_of(which, self._dimension))
+
+    def _constrained_estimate(self, loss: PointLoss, rule: str) -> Values:
+        if rule == "mle":
+            return self._theta(np.minimum(self._distance, self._radius))
+        if is_squared(loss):
+            return self._theta(self._prior.mean(self._distance, self._errors.spread))
+        return least_loss(self.posterior._coordinates(), loss, self._problem.se)
+
+    def _coordinate_intervals(self, level: Values, kind: str, side: str) -> Interval:
+        if kind == "unified":
+            self._refuse("A unified interval")
+        if kind != "confidence":
+            return intervals.credible(self.posterior._coordinates(), level, kind, side)
+        return _confidence(self._problem, self.estimate(rule="mle"), level, side)
+
+
+def _confidence(problem: Problem, mle: Values, level: Values, side: str) -> Interval:
+    """The unconstrained interval and the same moved to the MLE, cut to what θ can be."""
+    half = intervals.critical_value(level, side, None) * problem.se
+    lower, upper = np.minimum(problem.x, mle) - half, np.maximum(problem.x, mle) + half
+    lower = lower - (math.inf if side == "upper" else 0.0)
+    upper = upper + (math.inf if side == "lower" else 0.0)
+    least, most = problem.lower, problem.upper
+    if (other := problem.other) is not None:
+        least = np.where(other.se == 0, other.x + least, -math.inf)
+        most = np.where(other.se == 0, other.x + most, math.inf)
+    return Interval(np.clip(lower, least, most), np.clip(upper, least, most))
+
+
+class BallContrastFit(Fit):
+    """One coordinate or weighted sum, with the others integrated out."""
+
+    _whole: BallFit
+    _weights: Values
+    _free: ScalarFit
+    """The contrast's fit under no constraint."""
+
+    def __init__(self, whole: BallFit, weights: Values) -> None:
+        free = Problem(whole.raw @ weights, whole._errors.se * length(weights), -math.inf, math.inf)
+        self._set(
+            model=whole.model, shape=whole.shape, _labels=whole._labels if whole.shape else None
+        )
+        self._set(_whole=whole, _weights=weights, _free=ScalarFit(whole.model, free, whole.shape))
+
+    @property
+    def raw(self) -> Values:
+        return self._free.raw
+
+    @cached_property
+    def posterior(self) -> Distribution:
+        return self._whole.posterior._projected(self._weights)
+
+    @property
+    def conflict_pvalue(self) -> Values:
+        return self._whole.conflict_pvalue
+
+    @property
+    def log_mass(self) -> Values:
+        return self._whole.log_mass
+
+    def _estimate(self, loss: PointLoss, rule: str | Stein) -> Values:
+        if rule == "mre" or isinstance(rule, Stein):
+            return self._free.estimate(loss, rule)
+        if rule == "mle" or is_squared(loss):
+            return self._whole.estimate(loss, rule) @ self._weights
+        return least_loss(self.posterior, loss, self._free._problem.se)
+
+    def _interval(self, level: Values, kind: str, side: str) -> Interval:
+        if kind in ("unified", "simultaneous"):
+            self._refuse(f"A {kind} interval for one contrast")
+        if kind != "confidence":
+            return intervals.credible(self.posterior, level, kind, side)
+        reach, other = self._whole._radius * length(self._weights), self._whole._problem.other
+        if other is not None:
+            se = other.se[..., 0] if np.ndim(other.se) else other.se
+            other = other._replace(x=other.x @ self._weights, se=se)
+        problem = self._free._problem._replace(lower=-reach, upper=reach, other=other)
+        return _confidence(problem, self.estimate(rule="mle"), level, side)
+
+    def _predict(self, future: Values, loss: Alpha, rule: Any) -> Distribution:
+        if rule == "dual" or isinstance(getattr(rule, "expand", None), str):
+            self._refuse(f"The rule {rule!r}")
+        if rule in (None, "bayes"):
+            if loss.n < math.inf:
+                power = min(loss.n, any_prior.LARGEST_POWER)
+                sd = future * math.sqrt(power) / length(self._weights)
+                return self._whole._bayes_density(sd, 1.0)._projected(self._weights, power)
+            rule = PlugIn("bayes")
+        if isinstance(rule, PlugIn):
+            centre = self.estimate(rule=rule.centre)
+            rule = PlugIn(lambda _: centre, rule.expand)
+        return self._free._predict(future, loss, rule)
