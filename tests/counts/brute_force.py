@@ -1,4 +1,4 @@
-"""Posteriors by plain Gauss–Legendre sums over both natural parameters, with no special function."""
+"""Posteriors by plain Gauss–Legendre sums over the natural parameters."""
 
 import numpy as np
 from scipy import optimize, special

@@ -25,7 +25,7 @@ def test_unified_reproduces_table_iv():
 
 
 def test_unified_reproduces_the_published_limits_under_large_backgrounds():
-    # Their 68.27% limits for a count of 5, as quoted by the tests of github.com/eikevons/Unified_CI.
+    # Their 68.27% limits for a count of 5, quoted by the tests of github.com/eikevons/Unified_CI.
     upper = [6.81, 5.81, 4.81, 3.81, 2.81, 1.92, 1.23, 0.99, 0.60, 0.48, 0.35, 0.29, 0.26, 0.24]
     ends = bw.OnePoisson(background=np.arange(1, 15)).fit(5).interval(0.6827, "unified")
     assert_allclose(ends.upper, upper, atol=0.01)

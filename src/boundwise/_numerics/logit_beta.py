@@ -9,7 +9,7 @@ from typing import NamedTuple
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp, expm1, hypot, log, log1p, log_add
 from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, polynomial, sqrt, where
-from boundwise._numerics.quadrature import integrate
+from boundwise._numerics.quadrature import gauss_legendre, integrate
 from boundwise._numerics.roots import solve
 
 ENDLESS = 1e100
@@ -17,8 +17,9 @@ ENDLESS = 1e100
 
 _STIRLING = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 _STIRLING_SHIFT = 12
-_MAX_TERMS = 120
+_MAX_TERMS = 200
 _LARGEST_EXPONENT = 600.0
+_NODES, _WEIGHTS = gauss_legendre(24)
 
 
 class Law(NamedTuple):
@@ -80,6 +81,19 @@ def shares(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
 
 
 @jitable
+def _nearly_normal_tail(eta: Lanes, sign: Lanes, spread: Lanes, law: Law) -> Lanes:
+    """By a fixed rule, as far as a fall of the density by e³⁶."""
+    offset = eta - law.centre
+    reach = sqrt(offset * offset + 72.0 * spread * spread)
+    skew = sign * (1.0 - law.odds) / (1.0 + law.odds)
+    width = -sign * reach * (1.0 + reach * (skew / 6.0 + reach / 24.0)) - offset
+    total = 0.0 * eta
+    for i in range(len(_NODES)):
+        total = total + _WEIGHTS[i] * exp(log_density(eta + _NODES[i] * width, law))
+    return log(total * abs(width))
+
+
+@jitable
 def _nearer_tail(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
     """The log of the tail that DiDonato and Morris's continued fraction suits, and 1 if that is the
     lower tail or −1 if the upper. NaN if it converges too slowly."""
@@ -90,7 +104,10 @@ def _nearer_tail(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
     slope, inverse = a * y - b * x + 1.0, 1.0 / (a + 1.0)
     total, change, ratio = a * inverse * slope, 0.0 * x, 0.0 * x
     present = abs(eta) < math.inf
-    active = present
+    # The fraction is slow near the mode of a law with large shapes.
+    sign, spread = where(lower, 1.0, -1.0), sqrt(1.0 / a + 1.0 / b)
+    central = (spread < 0.025) & (abs(eta - law.centre) < 1.7 * spread)
+    active = present & ~central
     for m in range(1, _MAX_TERMS):
         if not any_of(active):
             break
@@ -104,7 +121,9 @@ def _nearer_tail(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
         total = where(active, total + change, total)
         active = active & (abs(change) > 1e-15 * abs(total))
     log_tail = where(active, math.nan, log_density(eta, law) - log(total))
-    return where(present, log_tail, -math.inf), where(lower, 1.0, -1.0)
+    if any_of(central):
+        log_tail = where(central, _nearly_normal_tail(eta, sign, spread, law), log_tail)
+    return where(present, log_tail, -math.inf), sign
 
 
 @inlined

@@ -63,7 +63,7 @@ class Count(Discrete):
     @cached_property
     def _size(self) -> Values:
         number, exposure = self._parameters[0]
-        return np.where(number < ENDLESS, number, exposure)[()]
+        return np.where(np.less(number, ENDLESS), number, exposure)[()]
 
     def support(self) -> Interval:
         number, missing = self._parameters[0].number, missing_rows(self._parameters)

@@ -121,7 +121,7 @@ class Excess(Bounded):
         log_p = np.minimum(below, above)
         log_p = np.where((law.a > 0) & (law.b > 0) & (log_p > -1e4), log_p, np.nan)
         eta = run(logit_beta.quantile, log_p, np.where(below < above, 1.0, -1.0), law)
-        sound = (eta - lower > 1e-4 * (1 + np.abs(eta))) & (eta < upper)
+        sound = (eta - lower > 2e-6 * (1 + np.abs(eta))) & (eta < upper)
         quick = np.where(sound, np.exp(eta) - self._parameters.background, np.nan)
         first, last = self.support()[:: int(sign)]
         quick = np.where(probability == 0, first, np.where(probability == 1, last, quick))

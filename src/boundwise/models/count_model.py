@@ -109,7 +109,8 @@ class CountModel(Model):
             return [world.future.cdf(upper) - world.future.cdf(lower - 1), upper - lower]
 
         (covered, length), _, method = world.average(score, draws, rng)
-        return Coverage(world.at, np.minimum(covered.value, 1.0), covered.error, *length, method)
+        value = np.minimum(covered.value, 1.0)
+        return Coverage(world.at, value, covered.error, length.value, length.error, method)
 
 
 class _World:

@@ -69,7 +69,7 @@ def _posterior(ax: "Axes", law: Distribution, body: Interval, start: float, stop
         ax.axvline(body.lower, label="posterior", **style.line_style(0))
         return 0.0
     inner = np.linspace(*body, _POINTS)
-    x: Any = np.union1d(inner, np.linspace(start, stop, _POINTS))
+    x = np.union1d(inner, np.linspace(start, stop, _POINTS))
     height = law.pdf(x)
     x, height = x[np.isfinite(height)], height[np.isfinite(height)]
     ax.fill_between(x, height, color=style.PALE, alpha=0.7, linewidth=0)
@@ -79,7 +79,7 @@ def _posterior(ax: "Axes", law: Distribution, body: Interval, start: float, stop
 
 def _prediction(ax: "Axes", law: Any, unit: float, body: Any, start: float, stop: float) -> float:
     if not hasattr(law, "pmf"):
-        x = np.linspace(start, stop, _POINTS)
+        x: Any = np.linspace(start, stop, _POINTS)
         height = law.pdf(x)
         ax.plot(x, height, label="prediction", **style.line_style(1))
         return float(height.max())

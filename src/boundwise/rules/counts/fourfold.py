@@ -113,7 +113,8 @@ def conflict_pvalue(table: Table, lower: Values, upper: Values) -> Values:
     nearest = nearest_allowed(table, lower, upper)
     sign = np.sign(nearest - table.count)
     count = np.where(sign == 0, np.nan, table.count)
-    near, far = np.where(sign > 0, lower, upper), np.where(sign > 0, upper, lower)
+    near: Values = np.where(sign > 0, lower, upper)
+    far: Values = np.where(sign > 0, upper, lower)
     pvalue = _chance(count, near, sign, table)
     far = np.where((far > 0) & (far < math.inf) & (sign != 0), far, np.nan)
     if not np.isnan(far).all():

@@ -68,8 +68,8 @@ class _Search(NamedTuple):
             return -self.sign * self.spare(mean, steps), math.nan
 
         start = np.where(goes_on, 0.5 * (near + far), np.nan)
-        bracket = (near, far)[:: int(self.sign)]
-        root = solve(gap, None, start, np.abs(far - near), *bracket, 1e-11)
+        low, high = (near, far)[:: int(self.sign)]
+        root = solve(gap, None, start, np.abs(far - near), low, high, 1e-11)
         return np.where(whole, end, np.where(goes_on, root, near)), steps
 
     def next_peak(self, steps: Values) -> Values:
