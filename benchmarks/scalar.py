@@ -21,7 +21,7 @@ def sample(rows, shift=0.0, seed=None):
     rng = np.random.default_rng(seed)
     se, se2 = rng.uniform(0.5, 2, (2, rows))
     x2 = rng.normal(0, se2)
-    x = rng.exponential(1, rows) + rng.normal(shift * se, se)
+    x = rng.uniform(0, 2, rows) + rng.normal(shift * se, se)
     sd = rng.uniform(0.5, 2, rows)
     y = np.maximum(x, 0) + rng.normal(0, sd)
     return x, se, x2, se2, sd, y, rng.uniform(1e-6, 1 - 1e-6, rows)

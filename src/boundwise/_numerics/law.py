@@ -9,10 +9,10 @@ import math
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, expm1, hypot, log, log1p
 from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, sqrt, where
-from boundwise._numerics.normal import LOG_ROOT_2PI, normal_tail
+from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_tail
 from boundwise._numerics.student import student_peak, student_tail
 
-_MAX_HALLEY_STEPS = 30
+_MAX_STEPS = 30
 
 
 @inlined
@@ -21,6 +21,14 @@ def tail(a: Lanes, df: Lanes | None) -> tuple[Lanes, Lanes, Lanes]:
     if df is None:
         return normal_tail(a)
     return student_tail(a, df)
+
+
+@inlined
+def tail_at_zero(df: Lanes | None) -> tuple[Lanes, Lanes, Lanes]:
+    if df is None:
+        return 0.5 * ROOT_2PI, 2.0 / ROOT_2PI, 0.5 * ROOT_2PI
+    mills = 0.5 / student_peak(df)
+    return mills, df / ((df - 1.0) * mills), mills * (df - 1.0) / (df - 2.0)
 
 
 @inlined
@@ -64,47 +72,54 @@ def log_sf(z: Lanes, df: Lanes | None) -> Lanes:
 
 @jitable
 def sf(z: Lanes, df: Lanes | None) -> Lanes:
-    return exp(log_sf(z, df))
+    beyond = where(abs(z) < math.inf, exp(log_pdf(z, df)) * tail(abs(z), df)[0], 0.0)
+    return where(z < 0.0, 1.0 - beyond, beyond)
 
 
 @jitable
 def isf(q: Lanes, df: Lanes | None) -> Lanes:
-    size = offset_at_hazard(0.0 * q, -log(2.0 * minimum(q, 1.0 - q)), df)
+    size = offset_at_hazard(0.0 * q, tail_at_zero(df)[0], -log(2.0 * minimum(q, 1.0 - q)), df)
     return where(q > 0.5, -size, size)
 
 
 @inlined
-def _chart(a: Lanes, step: Lanes, df: Lanes | None) -> tuple[Lanes, Lanes, Lanes]:
+def _chart(a: Lanes, step: Lanes, df: Lanes | None) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """A variable in which the density is log-concave: z itself, or asinh(z/√df).
 
-    After `step` from a, gives the offset in z, its derivative, and minus the log density's.
+    After `step` from a, gives the offset in z, its derivative, and the first two derivatives of
+    minus the log density.
     """
     if df is None:
-        return step, 1.0, a + step
+        return step, 1.0, a + step, 1.0
     growth = expm1(step)
     sinh = 0.5 * growth * (1.0 + 1.0 / (1.0 + growth))
     offset = minimum(a * (growth - sinh) + hypot(sqrt(df), a) * sinh, 1e300)
     speed = hypot(sqrt(df), a + offset)
-    return offset, speed, df * ((a + offset) / speed)
+    inverse = 1.0 / speed
+    return offset, speed, df * ((a + offset) * inverse), (df * inverse) * (df * inverse)
 
 
 @jitable
-def offset_at_hazard(a: Lanes, hazard: Lanes, df: Lanes | None) -> Lanes:
-    """The t ≥ 0 at which sf(a + t) = exp(−hazard) · sf(a), by Halley's method."""
+def offset_at_hazard(a: Lanes, mills: Lanes, hazard: Lanes, df: Lanes | None) -> Lanes:
+    """The t ≥ 0 at which sf(a + t) = exp(−hazard) · sf(a). `mills` is Mills' ratio at a.
+
+    Householder's third-order steps from the quadratic guess: two are enough for the normal law.
+    """
     finite = hazard < math.inf
-    mills = tail(a, df)[0]
-    _, speed, slope = _chart(a, 0.0 * a, df)
+    _, speed, slope, _ = _chart(a, 0.0 * a, df)
     reach = mills / speed
     step = 2.0 * hazard * reach / (1.0 + sqrt(1.0 + 2.0 * hazard * abs(1.0 - slope * reach)))
-    active = finite
-    for _ in range(_MAX_HALLEY_STEPS):
-        offset, speed, slope = _chart(a, minimum(step, 700.0), df)
+    active, inverse = finite, 1.0 / mills
+    for _ in range(_MAX_STEPS):
+        offset, speed, slope, bend = _chart(a, minimum(step, 700.0), df)
         here = tail(a + offset, df)[0]
-        error = decay(a, offset, df) + log(mills / here) - hazard
+        error = decay(a, offset, df) - log(here * inverse) - hazard
         reach = here / speed
-        damping = maximum(1.0 - 0.5 * error * (1.0 - slope * reach), 0.5)
+        growth = 1.0 - slope * reach
+        third = (growth * (0.5 * growth - 1.0) + bend * reach * reach) * (1 / 6)
+        damping = minimum(maximum(1.0 - error * (0.5 * growth + third * error), 0.5), 2.0)
         step = where(active, maximum(step - error * reach / damping, 0.0), step)
-        active = active & (abs(error) > 2e-5) & (offset < 1e300)
+        active = active & (abs(error) * (1.0 + reach) > 2e-4) & (offset < 1e300)
         if not any_of(active):
             break
     offset = _chart(a, minimum(step, 700.0), df)[0]

@@ -63,22 +63,44 @@ def _short_range(cut: Anchored) -> tuple[Lanes, Lanes, Lanes]:
     return short_moments(cut.a, -minimum(cut.left, cut.right), cut.left + cut.right, cut.df)
 
 
+class End(NamedTuple):
+    """One end of the interval: its distance from the mode, and the tail that it cuts off.
+
+    `lost` is that tail's mass in units of the density at the mode. The rest is as in `law.tail`.
+    """
+
+    distance: Lanes
+    lost: Lanes
+    excess: Lanes
+    second: Lanes
+
+
 @inlined
-def beyond(a: Lanes, width: Lanes, df: Lanes | None) -> tuple[Lanes, Lanes, Lanes]:
-    """The mass past a + `width` in units of the density at a, and the moments of `law.tail`."""
-    finite = (width < math.inf) & (width > 0.0)
-    if not any_of(finite):
-        return 0.0 * a, 0.0 * a, 0.0 * a
-    mills, excess, second = law.tail(a + width, df)
-    return where(finite, exp(-law.decay(a, width, df)) * mills, 0.0), excess, second
+def tails(cut: Anchored) -> tuple[tuple[Lanes, Lanes, Lanes], End, End]:
+    """`law.tail` at the mode, and the nearer and the farther end.
+
+    The mode is at the centre or on the nearer end, so a half-line needs only one tail worked out.
+    """
+    near, far = minimum(cut.left, cut.right), maximum(cut.left, cut.right)
+    reach = minimum(near, 1e300)
+    mills, excess, second = law.tail(cut.a + reach, cut.df)
+    lost = where(near < math.inf, exp(-law.decay(cut.a, reach, cut.df)) * mills, 0.0)
+    near_end = End(near, lost, excess, second)
+    far_end = End(far, 0.0 * cut.a, 0.0 * cut.a, 0.0 * cut.a)
+    if any_of(far < math.inf):
+        past = law.tail(cut.a + far, cut.df)
+        lost = where(far < math.inf, exp(-law.decay(cut.a, far, cut.df)) * past[0], 0.0)
+        far_end = End(far, lost, past[1], past[2])
+    centre, inside = law.tail_at_zero(cut.df), near > 0.0
+    mills, excess = where(inside, centre[0], mills), where(inside, centre[1], excess)
+    return (mills, excess, where(inside, centre[2], second)), near_end, far_end
 
 
 @inlined
 def mass(cut: Anchored) -> Lanes:
     """The interval's mass in units of the density at the mode."""
-    mills = law.tail(cut.a, cut.df)[0]
-    total = where(cut.left > 0.0, mills - beyond(cut.a, cut.left, cut.df)[0], 0.0)
-    total = total + where(cut.right > 0.0, mills - beyond(cut.a, cut.right, cut.df)[0], 0.0)
+    at_mode, near, far = tails(cut)
+    total = where(near.distance > 0.0, at_mode[0] - near.lost, 0.0) + (at_mode[0] - far.lost)
     short = is_short(cut.a, cut.left + cut.right, cut.df)
     if any_of(short):
         total = where(short, _short_range(cut)[0], total)
@@ -92,16 +114,13 @@ def span(a: Lanes, width: Lanes, df: Lanes | None) -> Lanes:
 
 
 @inlined
-def _side(
-    cut: Anchored, width: Lanes, unit: Lanes, excess: Lanes, second: Lanes
-) -> tuple[Lanes, Lanes, Lanes]:
+def _side(end: End, unit: Lanes, excess: Lanes, second: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """Moments 0, 1 and 2 of one side of the mode: those of its tail, less the part cut off."""
-    lost, far_excess, far_second = beyond(cut.a, width, cut.df)
-    lost, reach, far_excess = lost * unit, width * unit, far_excess * unit
+    lost, reach, far_excess = end.lost * unit, end.distance * unit, end.excess * unit
     lost_first = where(lost > 0.0, lost * (reach + far_excess), 0.0)
-    lost_second = reach * (reach + 2.0 * far_excess) + far_excess * (far_second * unit)
+    lost_second = reach * (reach + 2.0 * far_excess) + far_excess * (end.second * unit)
     lost_second = where(lost > 0.0, lost * lost_second, 0.0)
-    present = width > 0.0
+    present = end.distance > 0.0
     return (
         where(present, 1.0 - lost, 0.0),
         where(present, excess - lost_first, 0.0),
@@ -116,20 +135,18 @@ def moments(cut: Anchored) -> tuple[Lanes, Lanes, Lanes]:
     Under Student's law a moment of order j is sound where df > j on a half-line, and where
     df ≥ j + 1/2 or the interval `is_short` otherwise.
     """
-    length, excess, second = law.tail(cut.a, cut.df)
+    (length, excess, second), near, far = tails(cut)
     unit = 1.0 / length
     excess, second = excess * unit, second * unit
-    below = _side(cut, cut.left, unit, excess, second)
-    above = _side(cut, cut.right, unit, excess, second)
-    inverse = 1.0 / (below[0] + above[0])
-    mean = (above[1] - below[1]) * inverse
-    variance = (above[2] + below[2]) * inverse - mean * mean
+    behind, ahead = _side(near, unit, excess, second), _side(far, unit, excess, second)
+    inverse = 1.0 / (behind[0] + ahead[0])
+    mean = (ahead[1] - behind[1]) * inverse
+    variance = (ahead[2] + behind[2]) * inverse - mean * mean
     mean = mean * length
     width = cut.left + cut.right
     short = is_short(cut.a, width, cut.df)
     if any_of(short):
         _, fraction, short_variance = _short_range(cut)
-        towards_far_end = fraction * width - minimum(cut.left, cut.right)
-        mean = where(short, where(cut.left > cut.right, -towards_far_end, towards_far_end), mean)
+        mean = where(short, fraction * width - near.distance, mean)
         length, variance = where(short, width, length), where(short, short_variance, variance)
-    return mean, length, maximum(variance, 0.0)
+    return where(cut.left > cut.right, -mean, mean), length, maximum(variance, 0.0)

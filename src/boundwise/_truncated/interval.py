@@ -78,9 +78,9 @@ def log_mass(cut: Cut) -> Lanes:
     """The log of the probability that the uncut law gives to the interval."""
     shape = standardise(cut)
     log_peak = law.log_pdf(shape.a, cut.df)
-    lost = standard.beyond(shape.a, shape.left, cut.df)[0]
-    lost = (lost + standard.beyond(shape.a, shape.right, cut.df)[0]) * exp(log_peak)
-    nearly_all = (minimum(shape.left, shape.right) > 0.0) & (lost < 0.5)
+    _, near, far = standard.tails(shape)
+    lost = (near.lost + far.lost) * exp(log_peak)
+    nearly_all = (near.distance > 0.0) & (lost < 0.5)
     result = where(nearly_all, log1p(-lost), log_peak + log(standard.mass(shape)))
     return where(cut.lower < cut.upper, result, -math.inf)
 
@@ -131,9 +131,9 @@ def _is_very_short(a: Lanes, mass: Lanes, df: Lanes | None) -> Lanes:
 
 
 @inlined
-def _offset(a: Lanes, before: Lanes, after: Lanes, df: Lanes | None) -> Lanes:
-    """The distance from a that splits its tail into the masses `before` and `after`."""
-    offset = law.offset_at_hazard(a, log1p(before / after), df)
+def _offset(a: Lanes, mills: Lanes, before: Lanes, after: Lanes, df: Lanes | None) -> Lanes:
+    """The distance from a that splits its tail, `mills`, into the masses `before` and `after`."""
+    offset = law.offset_at_hazard(a, mills, log1p(before / after), df)
     very_short = _is_very_short(a, before, df)
     if any_of(very_short):
         offset = where(very_short, _short_step(a, before, df), offset)
@@ -141,18 +141,18 @@ def _offset(a: Lanes, before: Lanes, after: Lanes, df: Lanes | None) -> Lanes:
 
 
 @inlined
-def _sides(shape: Anchored) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """The masses left and right of the mode, and those cut off past each end."""
-    mills = law.tail(shape.a, shape.df)[0]
-    past_left = standard.beyond(shape.a, shape.left, shape.df)[0]
-    past_right = standard.beyond(shape.a, shape.right, shape.df)[0]
+def _sides(shape: Anchored) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
+    """The mode's whole tail, the masses left and right of it, and those cut off past each end."""
+    (mills, _, _), near, far = standard.tails(shape)
+    past_left = where(shape.left < shape.right, near.lost, far.lost)
+    past_right = where(shape.left < shape.right, far.lost, near.lost)
     left = where(shape.left > 0.0, mills - past_left, 0.0)
     right = where(shape.right > 0.0, mills - past_right, 0.0)
     short = standard.is_short(shape.a, shape.left + shape.right, shape.df)
     if any_of(short):
         left = where(short, standard.span(shape.a, shape.left, shape.df), left)
         right = where(short, standard.span(shape.a, shape.right, shape.df), right)
-    return left, right, past_left, past_right
+    return mills, left, right, past_left, past_right
 
 
 @jitable
@@ -163,11 +163,11 @@ def quantile(probability: Lanes, sign: Lanes, cut: Cut) -> Lanes:
     p = minimum(probability, 1.0 - probability)
     cut = _reflect(cut, sign)
     shape = standardise(cut)
-    left, right, past_left, past_right = _sides(shape)
+    mills, left, right, past_left, past_right = _sides(shape)
     total = left + right
     rightwards = (p * total > left) | (shape.left == 0.0)
     after = where(rightwards, (1.0 - p) * total + past_right, p * total + past_left)
-    offset = _offset(shape.a, abs(p * total - left), after, cut.df)
+    offset = _offset(shape.a, mills, abs(p * total - left), after, cut.df)
     y = mode(cut) + cut.scale * where(rightwards, offset, -offset)
     # A quantile that hugs an end far from the mode is measured from that end.
     end = shape.a + shape.left
@@ -183,7 +183,7 @@ def quantile(probability: Lanes, sign: Lanes, cut: Cut) -> Lanes:
 def shortest(level: Lanes, cut: Cut) -> tuple[Lanes, Lanes]:
     """The shortest interval of probability `level`: even about the mode until it meets an end."""
     shape = standardise(cut)
-    left, right, past_left, past_right = _sides(shape)
+    mills, left, right, past_left, past_right = _sides(shape)
     total = left + right
     near = minimum(left, right)
     past_far = where(left < right, past_right, past_left)
@@ -191,6 +191,6 @@ def shortest(level: Lanes, cut: Cut) -> tuple[Lanes, Lanes]:
     before = where(is_even, 0.5 * level * total, level * total - near)
     after = where(is_even, 0.5 * ((1.0 - level) * total + past_left + past_right), 0.0)
     after = where(is_even, after, (1.0 - level) * total + past_far)
-    reach = cut.scale * _offset(shape.a, before, after, cut.df)
+    reach = cut.scale * _offset(shape.a, mills, before, after, cut.df)
     top = mode(cut)
     return maximum(top - reach, cut.lower), minimum(top + reach, cut.upper)

@@ -7,11 +7,22 @@ over. A law arrives as a `Recipe`, so that its parameters are worked out on the 
 import math
 from typing import Any, NamedTuple
 
+from numpy.polynomial.laguerre import laggauss
+
 from boundwise._numerics.bivariate import orthant
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, log, log1p
-from boundwise._numerics.lanes import Kernel, Lanes, any_of, minimum, polynomial, sqrt, where
-from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_pdf
+from boundwise._numerics.lanes import (
+    Kernel,
+    Lanes,
+    any_of,
+    copysign,
+    minimum,
+    polynomial,
+    sqrt,
+    where,
+)
+from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_cdf, normal_pdf
 from boundwise._numerics.roots import solve
 from boundwise._truncated.anchored import mass, moments
 from boundwise._truncated.selection import (
@@ -23,6 +34,8 @@ from boundwise._truncated.selection import (
 )
 
 _TOLERANCE = 2e-12
+_MAX_NODES = 120
+_DECAYS, _DECAY_WEIGHTS = laggauss(14)
 
 
 class Recipe(NamedTuple):
@@ -62,6 +75,8 @@ def log_density_of_square(y: Lanes, recipe: Recipe) -> Lanes:
     unit = 1.0 / sqrt(variance)
     lower, upper = lower * unit, upper * unit
     correlation, rest = 0.5 * rho * rho / variance, law.rest / variance
+    if not any_of(lower < 20.0):
+        return y + math.nan
     both, error = orthant(-lower, -lower, correlation, rest)
     if any_of(upper < math.inf):
         one, one_error = orthant(-lower, -upper, correlation, rest)
@@ -74,9 +89,69 @@ def log_density_of_square(y: Lanes, recipe: Recipe) -> Lanes:
     return where((error < _TOLERANCE * both) & (both > 1e-200), kernel - normaliser, math.nan)
 
 
-@inlined
+@jitable
+def log_density_of_power(y: Lanes, recipe: Recipe) -> Lanes:
+    """For any power, with the normaliser by the trapezoid rule, which suits a smooth law best."""
+    law = recipe.build(recipe.ingredients)
+    cut = truncated_part(law)
+    cut_mass, centre = mass(cut), law.rho * moments(cut)[0]
+    step = 0.55 * law.rest / sqrt(law.power)
+    level = _log_kernel(centre, law, cut_mass)
+    total, alternating = 1.0, 1.0
+    unfinished = level != level
+    for side in (-1.0, 1.0):
+        active = (abs(law.rho) * minimum(cut_mass, 1.0) < 4.0 * law.rest) & (law.power < 1e3)
+        unfinished = unfinished | ~active
+        for j in range(1, _MAX_NODES):
+            if not any_of(active):
+                break
+            log_weight = _log_kernel(centre + side * j * step, law, cut_mass)
+            weight = where(active, exp(log_weight - level), 0.0)
+            total, alternating = total + weight, alternating + (1 - 2 * (j % 2)) * weight
+            active = weight > 1e-13 * total
+        unfinished = unfinished | active
+    # The alternating sum is the error at twice the step, and halving the step at least squares it.
+    accurate = ~unfinished & (abs(alternating) < 1e-6 * total)
+    kernel = _log_kernel((y - law.centre) / law.scale, law, cut_mass)
+    return where(accurate, kernel - level - log(total * step) - log(law.scale), math.nan)
+
+
+@jitable
+def _log_kernel(t: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
+    """One copy in the machine code, for a kernel that calls it from several places."""
+    return log_kernel(t, law, cut_mass)
+
+
+@jitable
 def _tail(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
     """P(sign·T ≤ sign·t) for power 1."""
+    a, width = abs(law.outside), law.left + law.right
+    swing = abs(law.rho) / (law.rest * a) * (1.5 + abs(t) / law.rest)
+    far = (a > 3.5) & (swing < 0.6) & (width * a > 60.0) & (abs(t) < 30.0 * law.rest)
+    result = 0.0 * t
+    if any_of(~far):
+        result = _tail_by_orthants(t, sign, law, cut_mass)
+    if any_of(far):
+        result = where(far, _tail_far_outside(t, sign, law) / cut_mass, result)
+    return result
+
+
+@inlined
+def _tail_far_outside(t: Lanes, sign: Lanes, law: Selection) -> Lanes:
+    """W is then nearly exponential, and the noise's tail varies little over its range."""
+    a = abs(law.outside)
+    start, slope = sign * t / law.rest, sign * copysign(1.0, law.outside) * law.rho / law.rest
+    total = 0.0
+    for i in range(len(_DECAYS)):
+        z = sqrt(a * a + 2.0 * _DECAYS[i])
+        shared = 1.0 / (z * (a + z))
+        tail = normal_cdf(start - slope * (2.0 * _DECAYS[i]) * (z * shared))
+        total = total + _DECAY_WEIGHTS[i] * tail * ((a + z) * shared)
+    return total
+
+
+@inlined
+def _tail_by_orthants(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
     lower, upper, rho = _ends(law)
     u = sign * (t + law.rho * law.outside)
     joint, error = orthant(u, -lower, -sign * rho, law.rest)

@@ -151,9 +151,17 @@ class GeneralisedSkewNormal(Skewed):
         self._set(_parameters=_from_paper(n, a0, a1, a2, loc, scale, None))
 
     def _log_density(self, y: Values) -> Values:
+        if self._has_power(1):
+            return super()._log_density(y)
+        careful = GeneralisedSkewNormal._log_density_of_power
         if self._has_power(2):
-            return self._fast(skew_normal.log_density_of_square, Integrated._log_density, y)
-        return super()._log_density(y)
+            return self._fast(skew_normal.log_density_of_square, careful, y)
+        return careful(self, y)
+
+    def _log_density_of_power(self, y: Values) -> Values:
+        if np.size(y) > math.prod(self.shape):  # then a normaliser is worth keeping for reuse
+            return Integrated._log_density(self, y)
+        return self._fast(skew_normal.log_density_of_power, Integrated._log_density, y)
 
     def _log_tail(self, y: Values, sign: float) -> Values:
         if self._has_power(1):
