@@ -94,6 +94,13 @@ def test_unified_keeps_its_level_and_a_credible_interval_does_not():
     assert SIGNAL.coverage(at, 0.9, "shortest").value.min() < 0.88
 
 
+@pytest.mark.parametrize("kind", ["confidence", "shortest"])
+def test_the_worst_coverage_is_the_least_on_a_fine_grid(kind):
+    model = bw.OnePoisson(background=3.0, within=bw.Between(0, 15))
+    least = model.coverage(np.linspace(0, 15, 5001), 0.9, kind).value.min()
+    assert least - 1e-3 < model.coverage("worst", 0.9, kind).value <= least
+
+
 def test_the_interval_for_the_odds_ratio_keeps_its_level():
     x1, x2 = np.mgrid[:13, :21]
     model = bw.TwoBinomial(n1=12, n2=20, odds_ratio=bw.Between(1, 6))

@@ -16,6 +16,7 @@ from boundwise.cli.messages import tell
 from boundwise.cli.ordered import ordered
 from boundwise.cli.predict import predict
 from boundwise.cli.regress import regress
+from boundwise.cli.risk import risk
 
 _EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask"}
 
@@ -36,6 +37,7 @@ app.command(estimate)
 app.command(predict)
 app.command(ordered)
 app.command(regress)
+app.command(risk)
 
 
 @app.command

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._numerics.runner import shape_of
 from boundwise.distributions.base import Seed, Shape
 from boundwise.distributions.counts import Count
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
@@ -20,6 +21,8 @@ from boundwise.risk.results import Coverage, Risk
 from boundwise.rules.counts.densities import plug_in
 from boundwise.rules.counts.problem import Counts
 from boundwise.rules.named import Rule
+
+_MOST_COUNTS_TO_SEARCH = 1e5
 
 
 class CountModel(Model):
@@ -91,8 +94,15 @@ class CountModel(Model):
     ) -> Coverage:
         """How often an interval holds the truth, or with `kind="prediction"` a future count.
 
-        The other arguments are as for `risk`.
+        The other arguments are as for `risk`. With `at="worst"`, `OnePoisson` finds the signal that
+        is covered least, up to 50 counts and 20 standard deviations above its lower bound.
         """
+        if isinstance(at, str) and at == "worst":
+            truths = self._hardest_truths(level, kind, side)
+            found = self.coverage(truths, level, kind, side, sd=sd, rule=rule, truth=truth)
+            at = truths[np.argmin(found.value)]
+        if rule is not None and kind != "prediction":
+            raise TypeError("rule is for predictions, so it needs kind='prediction'.")
         world = _World(self, at, truth, sd, size)
         level = checks.single("level", checks.probability("level", level))
         side = checks.one_of("side", side, SIDES)
@@ -111,6 +121,27 @@ class CountModel(Model):
         (covered, length), _, method = world.average(score, draws, rng)
         value = np.minimum(covered.value, 1.0)
         return Coverage(world.at, value, covered.error, length.value, length.error, method)
+
+    def _hardest_truths(self, level: float, kind: str, side: str) -> Values:
+        """Coverage drops where a count's interval ends, and has no minimum between such places."""
+        problem = self._problem
+        if problem.second is not None or kind == "prediction" or shape_of(problem):
+            raise UnsupportedError(
+                "For counts, at='worst' needs one OnePoisson model and an interval for its signal. "
+                "Pass the truths that matter instead."
+            )
+        exposure = problem.first.exposure
+        least = (problem.lower + problem.background) * exposure
+        if least > _MOST_COUNTS_TO_SEARCH:
+            raise UnsupportedError(
+                f"at='worst' takes up to {_MOST_COUNTS_TO_SEARCH:g} expected counts at the bound."
+            )
+        reach = 50 + 20 * np.sqrt(least)
+        counts = np.arange(np.floor(max(least - reach, 0)), least + 2 * reach)
+        lower, upper = CountFit(self, problem.with_counts(counts)).interval(level, kind, side)
+        last = min(problem.upper, problem.lower + reach / exposure)
+        truths = np.r_[lower - 1e-9 / exposure, upper + 1e-9 / exposure]
+        return np.unique(np.clip(truths, problem.lower, last))
 
 
 class _World:

@@ -60,8 +60,8 @@ def average(
 
     with np.errstate(invalid="ignore"):
         means = simulation.simulate(drawn, len(laws) + 1, shape, draws, simulation.seed_of(rng))
-        ratio = simulation.pooled_ratio(means[0], means[-1])
-        return [simulation.pooled(mean) for mean in means], ratio, "simulated"
+        ratio = means[0].over(means[-1])
+        return [mean.pooled() for mean in means], ratio, "simulated"
 
 
 @np.errstate(invalid="ignore", over="ignore")
