@@ -135,7 +135,9 @@ class BallFit(VectorFit):
         return super()._dual_density(sd, loss)
 
     def _safe_multiplier(self, sd: Values, centre: Rule) -> Values:
-        self._refuse("expand='safe'")
+        from boundwise.models.experiments.searches import safe_multiplier  # it needs the models
+
+        return safe_multiplier(self.model, self._errors, sd, centre, self._dimension)
 
     def _part(self, which: Any) -> Fit:
         return BallContrastFit(self, weights_of(which, self._dimension))

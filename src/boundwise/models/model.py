@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from boundwise._immutable import Immutable
 from boundwise.distributions.base import Interval, Seed
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
+from boundwise.models.experiments.question import Question
 from boundwise.risk.results import Coverage, Guarantee, Risk
 from boundwise.rules.named import Rule
 
@@ -39,8 +40,8 @@ class Model(Immutable):
         Parameters
         ----------
         at
-            True values of the constrained quantity, which may lie outside the constraint. For a
-            `Stein` rule, the pair (θ1, θ2).
+            True values of the constrained quantity, which may lie outside the constraint. A vector
+            is on the last axis. For a `Stein` rule, the pair (θ1, θ2) of vectors.
         loss, rule
             As for `Fit.estimate`, or with a density loss as for `Fit.predict`. Your own function
             is given a fit with many simulated rows.
@@ -67,7 +68,7 @@ class Model(Immutable):
         from boundwise.models.experiments.measures import RiskOf
 
         rules = [rule] if versus is None else [rule, versus]
-        return RiskOf(self, loss, rules, sd, size, truth, draws, rng)(at)
+        return RiskOf(self, loss, Question(rules, sd=sd, size=size, truth=truth), draws, rng)(at)
 
     def coverage(
         self,
@@ -107,7 +108,9 @@ class Model(Immutable):
         from boundwise.models.experiments.base import Request
 
         request = Request(level, kind, side, loss, rule)
-        coverage = measures.CoverageOf(self, request, sd, size, truth, draws, rng)
+        coverage = measures.CoverageOf(
+            self, request, Question(sd=sd, size=size, truth=truth), draws, rng
+        )
         is_worst = isinstance(at, str) and at == "worst"
         return searches.worst_coverage(coverage) if is_worst else coverage(at)
 
@@ -119,6 +122,7 @@ class Model(Immutable):
         *,
         versus: Rule | None = None,
         truth: Mapping[str, ArrayLike] | None = None,
+        dimension: int | None = None,
         kind: str | None = None,
     ) -> Guarantee:
         """Whether the rule is known to be no worse than its rival at every allowed truth.
@@ -133,6 +137,8 @@ class Model(Immutable):
         versus
             The rival. By default it is the rule that this one improves on: the plug-in without
             expansion, the base of a `Stein` rule, `"mle"` for the boundary prior, or else `"mre"`.
+        dimension
+            The number of coordinates under a `Ball`, which a search needs.
         kind
             Ask instead whether that kind of two-sided interval keeps its level.
 
@@ -149,7 +155,9 @@ class Model(Immutable):
 
         if kind is not None:
             return verdict.of_interval(self, kind)
-        return verdict.of_rule(self, loss, rule, sd, versus, truth)
+        return verdict.of_rule(
+            self, loss, rule, versus, Question(sd=sd, truth=truth, dimension=dimension)
+        )
 
     def crossing(
         self,
@@ -160,6 +168,7 @@ class Model(Immutable):
         versus: Rule = "mre",
         start: ArrayLike | None = None,
         truth: Mapping[str, ArrayLike] | None = None,
+        dimension: int | None = None,
         rng: Seed = None,
     ) -> Interval:
         """How far below and above the constraint the truth may lie before the rule loses.
@@ -172,6 +181,8 @@ class Model(Immutable):
             As for `risk`.
         start
             Look on both sides of this truth, in place of the constraint.
+        dimension
+            The number of coordinates under a `Ball`. The ends are then lengths of the truth.
 
         Examples
         --------
@@ -182,11 +193,15 @@ class Model(Immutable):
         """
         from boundwise.models.experiments import measures, searches
 
-        ratio = measures.RiskOf(self, loss, [rule, versus], sd, truth=truth, rng=rng)
-        return searches.crossing(ratio, start)
+        question = Question([rule, versus], sd=sd, truth=truth, dimension=dimension)
+        return searches.crossing(measures.RiskOf(self, loss, question, rng=rng), start)
 
-    def expansion(self, sd: ArrayLike, centre: Rule = "mle") -> "Expansion":
+    def expansion(
+        self, sd: ArrayLike, centre: Rule = "mle", *, dimension: int | None = None
+    ) -> "Expansion":
         """The multipliers that improve `PlugIn(centre, expand)` under Kullback–Leibler loss.
+
+        Under a `Ball`, `dimension` is the number of coordinates.
 
         Examples
         --------
@@ -197,11 +212,11 @@ class Model(Immutable):
         """
         from boundwise.models.experiments import searches
 
-        return searches.expansion(self, sd, centre)
+        return searches.expansion(self, sd, centre, dimension)
 
     def _guarantee_note(self) -> str | None:
         """The published result on the default estimate, if there is one."""
         from boundwise.models.experiments import verdict
 
-        found = verdict.of_rule(self, SQUARED, None, None, None, None, may_search=False)
+        found = verdict.of_rule(self, SQUARED, None, None, Question(), may_search=False)
         return None if found.status == "unknown" else str(found)

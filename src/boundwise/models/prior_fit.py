@@ -16,9 +16,9 @@ from boundwise.models.model import Model
 from boundwise.models.scalar_fit import ScalarFit
 from boundwise.models.summary import Summary
 from boundwise.rules import densities, intervals
-from boundwise.rules.any_prior import Informed
+from boundwise.rules.any_prior import Informed, errors_of
 from boundwise.rules.least_loss import least_loss
-from boundwise.rules.named import Stein
+from boundwise.rules.named import PlugIn, Stein
 
 
 def is_squared(loss: PointLoss) -> bool:
@@ -72,7 +72,12 @@ class PriorFit(ScalarFit):
     def _predict(self, future: Values, loss: Alpha, rule: Any) -> Distribution:
         if rule not in (None, "bayes"):
             if getattr(rule, "centre", None) == "bayes" and isinstance(rule.expand, str):
-                self._refuse("expand='safe' about the Bayes estimate")
+                from boundwise.models.experiments import searches  # it needs the models
+
+                safe = searches.safe_multiplier(
+                    self.model, errors_of(self._problem), future, "bayes"
+                )
+                rule = PlugIn("bayes", safe)
             return super()._predict(future, loss, rule)
         checks.common_shape(fit=self.raw, sd=future)
         if loss.n == math.inf:

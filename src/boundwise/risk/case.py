@@ -22,7 +22,7 @@ def always(condition: Any, values: Values) -> bool:
 class Setting:
     """Of a model.
 
-    `shape` is "half-line", "interval", "box", "ball", "order" (a simple one) or "polyhedron".
+    `shape` is "half-line", "interval", "box", "ball" or "polyhedron".
     `inwards` is 1 above a lower bound and −1 below an upper one. `excess_spread` is σU − σV if the
     variances are misspecified. `is_round` says that, in units of the standard errors, the errors
     are independent and all future values have one standard deviation.
@@ -37,6 +37,7 @@ class Setting:
     noise: Noise = NORMAL
     excess_spread: Values | None = None
     is_round: bool = True
+    is_pooled: bool = True
     default: Rule = "bayes"
     default_density: Rule = "bayes"
 

@@ -20,6 +20,8 @@ from boundwise.risk.polar import Polar, Ray
 from boundwise.risk.sampling import Sampling
 
 Ends = Callable[[Values], Interval]
+Covered = tuple[Approx, Callable[[], Approx]]
+"""The coverage, and how to find the expected length, which a search has no use for."""
 
 
 def chance_between(ends: Iterable[Values], blur: Values) -> Values:
@@ -44,7 +46,7 @@ def _length(ends: Ends, sampling: Sampling, expected: Callable[[Function], Appro
 
 def with_known_scale(
     ends: Ends, at: Values, sampling: Sampling, sd: Values, monotone: bool
-) -> tuple[Approx, Approx]:
+) -> Covered:
     """`monotone` promises that neither end falls as d rises."""
     spread, blur = sampling.spread, np.hypot(sampling.noise, sd)
     reach, sign = REACH * spread, np.where(sampling.slope < 0, -1.0, 1.0)
@@ -81,12 +83,12 @@ def with_known_scale(
         covered = Approx(last - first, 1e-11 + 1e-15 * np.abs(at) / spread)
     else:
         covered = chance(at)
-    return covered, _length(ends, sampling, expected)
+    return covered, lambda: _length(ends, sampling, expected)
 
 
 def with_estimated_scale(
     ends: Ends, at: Values, sampling: Sampling, sd: Values, df: Values, noise: Noise
-) -> tuple[Approx, Approx]:
+) -> Covered:
     """For an interval that scales about the bound."""
     anchor, blur = sampling.anchor, np.hypot(sampling.noise, sd)
 
@@ -109,4 +111,4 @@ def with_estimated_scale(
         value, error = sampling.curve(lambda at: polar.average(along, at), at)
         return Approx(value * sampling.se, error * sampling.se)
 
-    return sampling.curve(chance, at), _length(ends, sampling, expected)
+    return sampling.curve(chance, at), lambda: _length(ends, sampling, expected)

@@ -6,6 +6,7 @@ guarantees, and hold on a line and for a ball alike.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from boundwise.risk.line import REACH
 from boundwise.risk.point import Cost, quadratic_cost, reflected_cost
 from boundwise.risk.sampling import Sampling
 from boundwise.rules.dual import reflected_width
+
+_DENSITY_ERROR = 1e-9
 
 
 def weights(loss: Alpha) -> tuple[float, float]:
@@ -31,13 +34,10 @@ def from_affinity(loss: Alpha, log_affinity: Values, error: Values = 0.0) -> App
 
 
 def of_product(loss: Alpha, risks: Approx) -> Approx:
-    """The risk of a product of densities, from those of independent factors on the last axis."""
-    value, error = np.broadcast_arrays(*risks)
-    if abs(loss.alpha) == 1:
-        return Approx(value.sum(axis=-1), error.sum(axis=-1))
+    """For |α| < 1: the risk of a product, from those of its factors on the last axis."""
     scale = math.prod(weights(loss))
-    log_affinity = np.log1p(-np.minimum(scale * value, 1.0)).sum(axis=-1)
-    return from_affinity(loss, log_affinity, scale * error.sum(axis=-1))
+    log_affinity = np.log1p(-np.minimum(scale * risks.value, 1.0)).sum(axis=-1)
+    return from_affinity(loss, log_affinity, scale * risks.error.sum(axis=-1))
 
 
 def of_normal(
@@ -60,6 +60,35 @@ def of_normal(
     return from_affinity(loss, log_peak + np.log1p(-np.minimum(reflected, 1.0)), error)
 
 
+def of_mre(loss: Alpha, se: Values, sd: Values, true: Sampling, true_sd: Values) -> Approx:
+    """The error of x itself is all noise, with mean 0."""
+    width, free = np.hypot(sd, se / math.sqrt(loss.n)), replace(true, noise=true.se)
+    return of_normal(loss, lambda cost: Approx(cost.of(0.0)), width, true_sd, free)
+
+
+def of_any(
+    loss: Alpha, log_density: Callable[[Values], Function], at: Values, sd: Values, true: Sampling
+) -> Approx:
+    """For α < 1 and any scalar prediction that moves with x, given as `log_density(d)(y)`."""
+    b, spread = weights(loss)[0], np.hypot(true.noise, math.sqrt(loss.n) * sd)
+
+    def given(d: Values, at: Values) -> Approx:
+        log_predicted = log_density(d)
+
+        def score(y: Values) -> Approx:
+            log_ratio = log_predicted(y) + LOG_ROOT_2PI + np.log(sd)
+            value = np.exp(b * log_ratio) * math.sqrt(loss.n) if b else -0.5 - log_ratio
+            return Approx(value, _DENSITY_ERROR * (1 + np.abs(value)))
+
+        return true.average(score, d - true.slope * (d - at), spread)
+
+    def risk(at: Values) -> Approx:
+        value, error = true.average(lambda d: given(d, at), at, true.spread)
+        return from_affinity(loss, np.log(value), error) if b else Approx(value, error)
+
+    return true.curve(risk, at)
+
+
 def after_seeing(sampling: Sampling, sd: Values, power: float = 1.0) -> tuple[Values, Values]:
     """β and σT: with the future value y, d becomes d + β·(y − x), with standard error σT."""
     future = math.sqrt(power) * sd
@@ -75,9 +104,10 @@ def true_spread_after(beta: Values, true: Sampling, sd: Values) -> Values:
 
 
 def of_bayes_under_kl(
-    at: Values, mre: Values, stated: Sampling, sd: Values, true: Sampling, true_sd: Values
+    loss: Alpha, at: Values, stated: Sampling, sd: Values, true: Sampling, true_sd: Values
 ) -> Approx:
-    """`mre`, less what seeing the future value adds to the log of the constraint's probability."""
+    """The mre risk, less what the future value adds to the log of the constraint's probability."""
+    mre = of_mre(loss, stated.se, sd, true, true_sd).value
     beta, after = after_seeing(stated, sd)
     true_after = true_spread_after(beta, true, true_sd)
 

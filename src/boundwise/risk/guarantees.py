@@ -8,6 +8,7 @@ import numpy as np
 
 from boundwise.losses import Linex, ReflectedNormal
 from boundwise.risk.case import Case, same
+from boundwise.risk.point import is_quadratic
 from boundwise.risk.results import Status
 from boundwise.rules.named import Stein
 
@@ -34,9 +35,19 @@ def _widens(c: Case) -> bool:
     return c.setting.excess_spread is not None and bool(np.any(c.setting.excess_spread > 1e-12))
 
 
-def _is_stein(c: Case) -> bool:
+def _is_stein(c: Case, *bases: str) -> bool:
     rule, rival = c.centres or (None, None)
-    return isinstance(rule, Stein) and isinstance(rule.base, str) and rule.base == rival
+    applies = (
+        c.is_standard and c.is_squared and not (c.setting.is_one_sample or c.setting.is_scalar)
+    )
+    return applies and isinstance(rule, Stein) and rule.base == rival and rival in bases
+
+
+def _projects(c: Case) -> bool:
+    """The MLE is the same whatever one pooled variance is estimated to be."""
+    s = c.setting
+    pooled = is_quadratic(c.loss) and s.is_pooled and s.is_round and s.excess_spread is None
+    return (pooled or c.is_standard) and c.is_squared and c.centres == ("mle", "mre")
 
 
 def _estimated(c: Case) -> bool:
@@ -96,9 +107,16 @@ OF_RULES = (
     Result(
         "proved",
         "The MLE never has a larger total squared error than the raw value.",
-        "squared error, or normal densities under either KL loss; known variances; a convex set",
+        "squared error, or normal densities under either KL loss; a convex set",
         _MANUAL,
-        lambda c: c.is_standard and c.is_squared and c.centres == ("mle", "mre"),
+        _projects,
+    ),
+    Result(
+        "proved",
+        "The default prediction is the mre density, or that moved to the MLE, which is no worse.",
+        "any α; known variances; independent errors; sd in proportion to se",
+        _MANUAL,
+        lambda c: c.is_standard and (c.rule, c.rival) == ("default", "mre"),
     ),
     Result(
         "proved",
@@ -155,14 +173,22 @@ OF_RULES = (
     ),
     Result(
         "proved",
-        "Stein's shrinkage lowers the total squared error at every truth.",
+        "Stein's shrinkage of the raw value lowers the total squared error at every truth.",
         "squared error or either KL loss; known variances; two samples; three or more dimensions",
         f"{_FIRST}, Remark 4.1",
-        lambda c: c.is_standard and c.is_squared and not c.setting.is_one_sample and _is_stein(c),
+        lambda c: _is_stein(c, "mre"),
+    ),
+    Result(
+        "fails",
+        "Stein's shrinkage gains near the origin, but far from it can add to this rule's bias.",
+        "squared error or either KL loss; known variances; two samples; three or more dimensions",
+        _MANUAL,
+        lambda c: _is_stein(c, "bayes", "mle"),
     ),
     Result(
         None,
-        "The boundary prior's mean beats the MLE only on a small set.",
+        "The boundary prior's mean beats the MLE only on a small set: up to a radius of 1.170, "
+        "1.836 and 2.332 standard errors of d in one, two and three dimensions.",
         "squared error or reverse KL loss",
         f"{_FIRST}, Example 4.2",
         lambda c: c.is_squared and c.setting.prior == "boundary" and c.centres == ("bayes", "mle"),

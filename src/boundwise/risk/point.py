@@ -27,6 +27,8 @@ class Cost(NamedTuple):
     bends: bool = False
     sharp: bool = False
     reach: float = REACH
+    variance: Values = math.inf
+    """That of the bell which a reflected normal cost turns over."""
 
 
 def is_quadratic(loss: object) -> bool:
@@ -41,7 +43,9 @@ def reflected_cost(noise: Values, gamma: Values, dimension: int = 1) -> Cost:
     variance = gamma + noise * noise
     log_height = -0.5 * dimension * np.log1p(noise * noise / gamma)
     bends = bool(np.any(variance < 0.25))
-    return Cost(lambda mean: -np.expm1(log_height - 0.5 * mean * mean / variance), bends)
+    return Cost(
+        lambda mean: -np.expm1(log_height - 0.5 * mean * mean / variance), bends, variance=variance
+    )
 
 
 def cost_of(loss: PointLoss, noise: Values) -> Cost:
@@ -84,14 +88,13 @@ def expected_cost(estimate: Function, cost: Cost, at: Values, sampling: Sampling
             return sampling.mean_error(estimate(d), d, at) / sampling.se
 
         def integrand(d: Values) -> Approx:
-            value = cost.of(error(d))
+            value = cost.of(sampling.with_turning(error(d), d, at, cost.variance))
             return Approx(value, value * (_RULE_ERROR + 1e-15 * np.abs(at) / spread))
 
         kinks = [sampling.lower, sampling.upper]
         if cost.bends:
-            root = turning_point(lambda d: error(d) * sampling.slope > 0, at - reach, at + reach)
-            kinks.append(root)
-        rows = sampling.shape_with(at)
-        return average(integrand, at, spread, rows, kinks, cost.reach, sharp=cost.sharp)
+            ends = sampling.window(at, at, reach)
+            kinks.append(turning_point(lambda d: error(d) * sampling.slope > 0, *ends))
+        return sampling.average(integrand, at, spread, kinks, cost.reach, sharp=cost.sharp)
 
     return sampling.curve(risk, at)

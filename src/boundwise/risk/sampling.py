@@ -70,9 +70,18 @@ class Sampling:
         kinks: Sequence[Values] = (),
         reach: Values = REACH,
         floor: Values = 0.0,
+        sharp: bool = False,
     ) -> Approx:
         """E f(centre + scale·Z)."""
-        return average(f, centre, scale, self.shape_with(centre), kinks, reach, floor)
+        return average(f, centre, scale, self.shape_with(centre), kinks, reach, floor, sharp)
+
+    def window(self, low: Values, high: Values, reach: Values) -> tuple[Values, Values]:
+        """The values of d that an average of that `reach` meets, for centres in [low, high]."""
+        return low - reach, high + reach
+
+    def with_turning(self, error: Values, d: Values, at: Values, variance: Values) -> Values:
+        """The error that costs as much as this one does over all directions of a vector d."""
+        return error
 
     def _mesh(self, low: float, high: float) -> Any:
         """Edges that crowd towards the bounds, where rules bend."""
@@ -97,7 +106,7 @@ class Sampling:
                 value - origin, error + 1e-15 * (np.abs(value) + np.abs(d) * size / reach)
             )
 
-        table = Table(from_origin, self._mesh(low - reach, high + reach), 1e-2 * size)
+        table = Table(from_origin, self._mesh(*self.window(low, high, reach)), 1e-2 * size)
         return lambda d: table(d) + origin
 
     def curve(self, f: Function, at: Values) -> Approx:

@@ -15,10 +15,12 @@ from boundwise._checks import Values
 from boundwise._errors import ConflictWarning, UnsupportedError
 from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import Alpha, PointLoss
+from boundwise.models.experiments.question import Question
 from boundwise.models.fit import Fit
 from boundwise.risk.case import Setting
 from boundwise.risk.chebyshev import Approx
-from boundwise.rules.named import Rule
+from boundwise.risk.coverage import Covered
+from boundwise.rules.named import PlugIn, Rule
 
 # Python keeps one list of warning filters, which two threads must not swap at once.
 _FILTERS = threading.RLock()
@@ -41,12 +43,11 @@ def rebuilt(model: Any, **changes: Any) -> Any:
 class Trial(NamedTuple):
     """A fit of made-up data with draws along its first axis, and what it should have found.
 
-    `se` is the true standard error, and `scale` the factor by which its estimate is off.
+    `scale` is the factor by which the estimate of a standard error is off.
     """
 
     fit: Fit
     target: Values
-    se: Values
     scale: Values
 
 
@@ -69,7 +70,12 @@ class Request(NamedTuple):
 
     def of(self, fit: Fit, sd: Values) -> Interval:
         if self.kind != "prediction":
-            return fit.interval(self.level, self.kind, self.side)
+            # An end may sit on an atom of the prior, which it must not miss by rounding.
+            lower, upper = fit.interval(self.level, self.kind, self.side)
+            slack = 1e-14 * np.abs(fit.raw)
+            return Interval(
+                lower - (slack + 1e-14 * abs(lower)), upper + (slack + 1e-14 * abs(upper))
+            )
         prediction = fit.predict(sd, self.loss, self.rule)
         if not hasattr(prediction, "marginal"):
             return self._central(prediction)
@@ -86,31 +92,32 @@ class Request(NamedTuple):
 class Experiment(ABC):
     """`truth` replaces standard errors of the model, or `sd`, by the true ones.
 
-    `sd` is None unless something is predicted. `others` are further arguments that have rows.
+    `sd` is None unless something is predicted, and allows for `size`.
     """
 
     is_vector: ClassVar[bool] = False
     se: Values
     """The true standard error of x or x1."""
-    rows: Shape
-    """The shape that the model and all those arguments broadcast to."""
+    rows: Shape = ()
+    """The shape that the model and the question broadcast to."""
+    coordinates: "Experiment | None" = None
+    """The same experiment as rows of scalars, if its coordinates are independent."""
 
-    def __init__(
-        self,
-        model: Any,
-        sd: Values,
-        size: Values,
-        truth: Mapping[str, Any] | None,
-        **others: Values,
-    ) -> None:
-        self.model, self.others = model, others
-        self.truth = self._checked_truth({} if truth is None else truth, sd is not None)
+    def __init__(self, model: Any, question: Question) -> None:
+        self.model, self.question = model, question
+        truth = {} if question.truth is None else question.truth
+        self.truth = self._checked_truth(truth, question.sd is not None)
         self.sd: Values = None
-        self.true_sd: Values = None
-        if sd is not None:
-            root = np.sqrt(checks.positive("size", size))
-            sd = checks.positive("sd", sd)
-            self.sd, self.true_sd = sd / root, self.truth.get("sd", sd) / root
+        if question.sd is not None:
+            root = np.sqrt(checks.positive("size", question.size))
+            self.sd = checks.positive("sd", question.sd) / root
+            if "sd" in self.truth:
+                self.truth["sd"] = self.truth["sd"] / root
+        self.true_sd: Values = self.truth.get("sd", self.sd)
+        named = zip(("expand", "the rival's expand"), question.rules, strict=False)
+        self.by_row = {name: rule.expand for name, rule in named if isinstance(rule, PlugIn)}
+        self.by_row |= {f"truth[{name!r}]": value for name, value in self.truth.items()}
+        self.by_row["sd"] = self.sd
 
     def _checked_truth(self, truth: Mapping[str, Any], predicts: bool) -> dict[str, Values]:
         if not isinstance(truth, Mapping):
@@ -125,7 +132,7 @@ class Experiment(ABC):
         """How to check each argument of the model that `truth` may replace."""
 
     @abstractmethod
-    def truths(self, at: Any, rules: list[Rule | None]) -> tuple[Values, Shape]:
+    def truths(self, at: Any) -> tuple[Values, Shape]:
         """The checked truths, and the shape of the data of one draw."""
 
     @abstractmethod
@@ -143,7 +150,7 @@ class Experiment(ABC):
         """None if it has to be simulated."""
         return None
 
-    def exact_coverage(self, at: Values, request: Request) -> tuple[Approx, Approx] | None:
+    def exact_coverage(self, at: Values, request: Request) -> Covered | None:
         """The coverage and the expected length, or None if they have to be simulated."""
         return None
 

@@ -1,7 +1,6 @@
 """Risk and coverage: by formula where the experiment has one, and by simulation otherwise."""
 
 import numbers
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from boundwise.losses import Alpha, PointLoss
 from boundwise.models.experiments import scores
 from boundwise.models.experiments.base import Experiment, Request
 from boundwise.models.experiments.choice import experiment_of
+from boundwise.models.experiments.question import Question
 from boundwise.models.fit import INTERVAL_KINDS, SIDES
 from boundwise.risk import simulation
 from boundwise.risk.results import Coverage, Risk
@@ -30,17 +30,19 @@ def as_rule(rule: Any, loss: PointLoss | Alpha) -> Rule | None:
     return PlugIn(checked) if is_point and isinstance(loss, Alpha) else checked
 
 
-def _future(sd: Values, predicts: bool, other_use: str) -> Values:
-    if predicts and sd is None:
+def _checked(question: Question, other_use: str) -> Question:
+    if question.predicts and question.sd is None:
         raise TypeError("A prediction needs sd, the standard deviation of a future value.")
-    if sd is not None and not predicts:
+    if question.sd is not None and not question.predicts:
         raise TypeError(f"sd is for predictions, so it needs {other_use}.")
-    return sd
+    if question.dimension is not None:
+        _require_count("dimension", question.dimension)
+    return question
 
 
-def _multipliers(rules: list[Rule | None]) -> dict[str, Values]:
-    named = zip(("expand", "the rival's expand"), rules, strict=False)
-    return {name: rule.expand for name, rule in named if isinstance(rule, PlugIn)}
+def _require_count(name: str, value: Any) -> None:
+    if not (isinstance(value, numbers.Integral) and 0 < int(value) <= 2**30):
+        raise ValueError(f"{name} must be a whole number from 1 to 2**30, but got {value!r}.")
 
 
 class Measure:
@@ -49,8 +51,8 @@ class Measure:
     experiment: Experiment
 
     def __init__(self, draws: int | None, rng: Seed) -> None:
-        if draws is not None and not (isinstance(draws, numbers.Integral) and 0 < draws <= 2**30):
-            raise ValueError(f"draws must be a whole number from 1 to 2**30, but got {draws!r}.")
+        if draws is not None:
+            _require_count("draws", draws)
         self._draws, self._rng = draws, rng
         self._seed: int | None = None
 
@@ -63,28 +65,25 @@ class Measure:
 
 
 class RiskOf(Measure):
-    """The risk of the first of the `rules`, over that of the second if there is one."""
+    """The risk of the question's first rule, over that of the second if there is one."""
 
     def __init__(
         self,
         model: Any,
         loss: PointLoss | Alpha,
-        rules: list[Any],
-        sd: Values,
-        size: Values = 1.0,
-        truth: Mapping[str, Any] | None = None,
+        question: Question,
         draws: int | None = None,
         rng: Seed = None,
     ) -> None:
         super().__init__(draws, rng)
-        self.loss, self.rules = loss, [as_rule(rule, loss) for rule in rules]
-        sd = _future(sd, isinstance(loss, Alpha), "a density loss such as KL()")
-        self.experiment = experiment_of(model, sd, size, truth, **_multipliers(self.rules))
+        self.loss, self.rules = loss, [as_rule(rule, loss) for rule in question.rules]
+        question = question._replace(rules=self.rules, predicts=isinstance(loss, Alpha))
+        self.experiment = experiment_of(model, _checked(question, "a density loss such as KL()"))
 
     @np.errstate(all="ignore")
     def exact(self, at: Any) -> Risk | None:
         """None unless every rule has a formula."""
-        at, shape = self.experiment.truths(at, self.rules)
+        at, shape = self.experiment.truths(at)
         risks = []
         for rule in self.rules:
             if (risk := self.experiment.exact_risk(at, self.loss, rule)) is None:
@@ -104,7 +103,7 @@ class RiskOf(Measure):
     def __call__(self, at: Any) -> Risk:
         if self._draws is None and (risk := self.exact(at)):
             return risk
-        at, shape = self.experiment.truths(at, self.rules)
+        at, shape = self.experiment.truths(at)
         means = self._simulate(scores.losses(self.experiment, self.loss, self.rules), at, shape)
         if len(means) == 2:
             return Risk(at, *means[0].over(means[1]), "simulated")
@@ -115,14 +114,7 @@ class RiskOf(Measure):
 
 class CoverageOf(Measure):
     def __init__(
-        self,
-        model: Any,
-        request: Request,
-        sd: Values,
-        size: Values,
-        truth: Mapping[str, Any] | None,
-        draws: int | None,
-        rng: Seed,
+        self, model: Any, request: Request, question: Question, draws: int | None, rng: Seed
     ) -> None:
         super().__init__(draws, rng)
         kind = checks.one_of("kind", request.kind, (*INTERVAL_KINDS, "prediction"))
@@ -131,19 +123,29 @@ class CoverageOf(Measure):
         level = checks.single("level", checks.probability("level", request.level))
         side, rule = checks.one_of("side", request.side, SIDES), as_rule(request.rule, request.loss)
         self.request = Request(level, kind, side, request.loss, rule)
-        sd = _future(sd, kind == "prediction", "kind='prediction'")
-        self.experiment = experiment_of(model, sd, size, truth, **_multipliers([rule]))
+        question = question._replace(rules=[rule], predicts=kind == "prediction")
+        self.experiment = experiment_of(model, _checked(question, "kind='prediction'"))
+
+    def of_coordinates(self, each: Experiment) -> "CoverageOf":
+        request = self.request._replace(rule=each.question.rules[0])
+        return CoverageOf(each.model, request, each.question, self._draws, self._rng)
+
+    def without_length(self, at: Values) -> Risk:
+        if self._draws is None and (exact := self.experiment.exact_coverage(at, self.request)):
+            return Risk(at, *exact[0])
+        return self(at)
 
     @np.errstate(all="ignore")
     def __call__(self, at: Any) -> Coverage:
-        at, shape = self.experiment.truths(at, [self.request.rule])
+        at, shape = self.experiment.truths(at)
         if self._draws is None and (exact := self.experiment.exact_coverage(at, self.request)):
-            (value, error), length = exact
+            (value, error), length = exact[0], exact[1]()
             missing = np.where(np.isnan(length.value + at), np.nan, np.zeros(shape))
-            value = np.clip(value, 0.0, 1.0) + missing
-            return Coverage(at, value, error + missing, *(part + missing for part in length))
-        hits, lengths = self._simulate(
+            lengths = length.value + missing, length.error + missing
+            missing = missing.sum(axis=-1) if self.request.kind == "simultaneous" else missing
+            return Coverage(at, np.clip(value, 0.0, 1.0) + missing, error + missing, *lengths)
+        hits, spans = self._simulate(
             scores.hits_and_lengths(self.experiment, self.request), at, shape
         )
         # Seeing no miss does not show that there is none.
-        return Coverage(at, *hits.pooled(resolution=1.0), *lengths.pooled(), "simulated")
+        return Coverage(at, *hits.pooled(resolution=1.0), *spans.pooled(), "simulated")

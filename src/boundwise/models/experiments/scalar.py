@@ -1,8 +1,6 @@
 """One or two samples under a constraint on a single number."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,98 +8,28 @@ import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise.constraints.elementwise import Between
 from boundwise.distributions.base import Shape
 from boundwise.losses import Alpha, PointLoss
-from boundwise.models.experiments.base import Experiment, Request, Span, Trial, quietly, rebuilt
-from boundwise.models.fit import Fit
-from boundwise.models.samples import TwoSample
+from boundwise.models.experiments.base import Request, Span, Trial, rebuilt
+from boundwise.models.experiments.samples import SampleExperiment
 from boundwise.noise import Normal
 from boundwise.risk import coverage, divergence, point, radius, unknown_scale
-from boundwise.risk.case import Setting
 from boundwise.risk.chebyshev import Approx, Function
+from boundwise.risk.coverage import Covered
 from boundwise.risk.polar import DF_RANGE
-from boundwise.risk.sampling import Sampling
 from boundwise.rules.named import PlugIn, Rule
 
 
-def _correlation(name: str, value: Any) -> Values:
-    return checks.within_range(name, value, "above -1 and below 1", lambda r: abs(r) < 1)
+class ScalarExperiment(SampleExperiment):
+    """For two samples θ2 is 0, since no named rule's risk depends on it."""
 
-
-class ScalarExperiment(Experiment):
-    """For two samples θ2 is 0, since no built-in rule's risk depends on it."""
-
-    def __init__(
-        self,
-        model: Any,
-        sd: Values,
-        size: Values,
-        truth: Mapping[str, Any] | None,
-        **others: Values,
-    ) -> None:
-        self.is_pair = isinstance(model, TwoSample)
-        super().__init__(model, sd, size, truth, **others)
-        self.constraint = model.difference if self.is_pair else model.within
-        self.prior = "uniform"
-        self.is_known = not np.any(model.df < math.inf)
-        stated = {name: getattr(model, name) for name in self._checks()}
-        self.errors = stated | {name: self.truth[name] for name in stated.keys() & self.truth}
-        lower, upper = self._bounds()
-        true = {f"truth[{name!r}]": value for name, value in self.truth.items()}
-        scale = {"df": model.df, "prior_power": model.prior_power, "sd": self.sd}
-        self.rows = checks.common_shape(
-            **stated, lower=lower, upper=upper, **scale, **true, **others
-        )
-        self.stated = self._sampling(stated)
-        self.true = self._sampling(self.errors) if self.truth else self.stated
-        self.se = self.true.se
-
-    def _checks(self) -> dict[str, Any]:
-        if self.is_pair:
-            return {"se1": checks.positive, "se2": checks.non_negative, "corr": _correlation}
-        return {"se": checks.positive}
-
-    def _bounds(self) -> tuple[Values, Values]:
-        return self.constraint.lower, self.constraint.upper
-
-    def _sampling(self, errors: Mapping[str, Values]) -> Sampling:
-        return Sampling.of(*(*errors.values(), 0.0, 0.0)[:3], *self._bounds(), self.rows)
-
-    def truths(self, at: Any, rules: list[Rule | None]) -> tuple[Values, Shape]:
+    def truths(self, at: Any) -> tuple[Values, Shape]:
         at = checks.finite("at", at)
         return at, checks.common_shape(at=at, **{"the model": np.broadcast_to(0.0, self.rows)})
 
     def span(self, what: str) -> Span:
         return Span(self.true.lower, self.true.upper, self.true.spread)
-
-    def setting(self) -> Setting:
-        lower, upper = self._bounds()
-        inwards = np.isinf(upper) * 1.0 - np.isinf(lower)
-        is_half_line = np.all((inwards != 0) | np.isnan(upper - lower))
-        return Setting(
-            "half-line" if is_half_line else "interval",
-            self.prior,
-            self.is_known,
-            not np.any(self.stated.noise > 0),
-            inwards,
-            self.model.prior_power,
-            self.model.noise,
-            self._excess_spread() if self.truth else None,
-        )
-
-    def _excess_spread(self) -> Values:
-        """σU − σV, which says whether wrong variances can spoil the gain from the future value."""
-        if self.sd is None:
-            return math.inf
-        beta, after = divergence.after_seeing(self.stated, self.sd)
-        later = divergence.true_spread_after(beta, self.true, self.true_sd) / after
-        return later - self.true.spread / self.stated.spread
-
-    def fit_at(self, d: Values) -> Fit:
-        """The fit with x1 = d and x2 = 0."""
-        with quietly():
-            fit: Fit = self.model.fit(d, 0.0) if self.is_pair else self.model.fit(d)
-        return fit
 
     def scores_needed(self, shape: Shape) -> int:
         return 1 + self.is_pair + (not self.is_known) + (not isinstance(self.model.noise, Normal))
@@ -126,7 +54,7 @@ class ScalarExperiment(Experiment):
         if not self.is_known:
             names = ("se1", "se2") if self.is_pair else ("se",)
             model = rebuilt(model, **{name: getattr(model, name) * scale for name in names})
-        return Trial(model.fit(*data), target, self.true.se, scale)
+        return Trial(model.fit(*data), target, scale)
 
     @cached_property
     def _scales_about_a_bound(self) -> bool:
@@ -163,11 +91,12 @@ class ScalarExperiment(Experiment):
 
     def _point_risk(self, at: Values, loss: PointLoss, rule: Rule) -> Approx | None:
         def estimate(d: Values) -> Values:
-            return self.fit_at(d).estimate(loss, rule)
+            return self._first(self.fit_at(d).estimate(loss, rule))
 
         true, model = self.true, self.model
         if self.is_known or (rule == "mle" and isinstance(model.noise, Normal)):
-            return self._expected(estimate, point.cost_of(loss, true.noise / true.se), at)
+            cost = point.cost_of(loss, math.sqrt(true.dimension) * true.noise / true.se)
+            return point.expected_cost(estimate, cost, at, true)
         if rule == "mre" and self._df_is_moderate:
             at = true.anchor  # its risk is the same everywhere
         elif not self._scales_about_a_bound:
@@ -176,39 +105,43 @@ class ScalarExperiment(Experiment):
             estimate, loss, at, true, model.df, model.noise, rule != "mre"
         )
 
-    def _expected(self, estimate: Function, cost: point.Cost, at: Values) -> Approx:
-        return point.expected_cost(estimate, cost, at, self.true)
-
-    def _centre_of(self, loss: Alpha, rule: Rule) -> Function:
-        if isinstance(rule, PlugIn):
-            return lambda d: self.fit_at(d).estimate(rule=rule.centre)
-        return lambda d: self.fit_at(d).predict(self.sd, loss, rule).mean()
-
-    def _width_of(self, loss: Alpha, rule: Rule) -> Values:
-        return self.fit_at(self.true.anchor).predict(self.sd, loss, rule).std()
+    def _first(self, result: Values) -> Values:
+        """The part of a fit's result that the formulas need."""
+        return result
 
     def _log_density_at_x(self, loss: Alpha) -> Function:
         return lambda d: self.fit_at(d).predict(self.sd, loss, "bayes").logpdf(d)
 
     def _density_risk(self, at: Values, loss: Alpha, rule: Rule) -> Approx | None:
         stated, true, sd, true_sd = self.stated, self.true, self.sd, self.true_sd
-        if rule != "mre" and (rule != "bayes" or loss.alpha == 1):
-            centre, width = self._centre_of(loss, rule), self._width_of(loss, rule)
-            return divergence.of_normal(
-                loss, lambda cost: self._expected(centre, cost, at), width, true_sd, true
-            )
-        # The error of x itself is all noise, with mean 0.
-        width, free = np.hypot(sd, stated.se / math.sqrt(loss.n)), replace(true, noise=true.se)
-        mre = divergence.of_normal(loss, lambda cost: Approx(cost.of(0.0)), width, true_sd, free)
         if rule == "mre":
-            return mre
-        if self.prior != "uniform" or (self.truth and loss.alpha > -1):
+            return divergence.of_mre(loss, stated.se, sd, true, true_sd)
+        if rule != "bayes" or loss.alpha == 1:
+            return self._normal_density_risk(at, loss, rule)
+        if self.prior == "uniform" and loss.alpha == -1:
+            return divergence.of_bayes_under_kl(loss, at, stated, sd, true, true_sd)
+        if self.prior == "uniform" and not self.truth:
+            return divergence.of_bayes(loss, self._log_density_at_x(loss), at, sd, true)
+        if not isinstance(self.constraint, Between):
             return None
-        if loss.alpha == -1:
-            return divergence.of_bayes_under_kl(at, mre.value, stated, sd, true, true_sd)
-        return divergence.of_bayes(loss, self._log_density_at_x(loss), at, sd, true)
+        return divergence.of_any(
+            loss, lambda d: self.fit_at(d).predict(sd, loss).logpdf, at, true_sd, true
+        )
 
-    def exact_coverage(self, at: Values, request: Request) -> tuple[Approx, Approx] | None:
+    def _normal_density_risk(self, at: Values, loss: Alpha, rule: Rule) -> Approx:
+        def centre(d: Values) -> Values:
+            fit = self.fit_at(d)
+            if isinstance(rule, PlugIn):
+                return self._first(fit.estimate(rule=rule.centre))
+            return self._first(fit.predict(self.sd, loss, rule).mean())
+
+        def expected(cost: point.Cost) -> Approx:
+            return point.expected_cost(centre, cost, at, self.true)
+
+        width = self._first(self.fit_at(self.true.anchor).predict(self.sd, loss, rule).std())
+        return divergence.of_normal(loss, expected, width, self.true_sd, self.true)
+
+    def exact_coverage(self, at: Values, request: Request) -> Covered | None:
         rule = request.rule
         if callable(rule.centre if isinstance(rule, PlugIn) else rule):
             return None

@@ -44,7 +44,7 @@ def losses(experiment: Experiment, loss: PointLoss | Alpha, rules: Sequence[Rule
     def one(rule: Rule | None, trial: Trial, noise: Any, seed: int) -> Values:
         full = np.shape(trial.fit.raw)
         if isinstance(loss, PointLoss):
-            errors = (trial.fit.estimate(loss, rule) - trial.target) / trial.se
+            errors = (trial.fit.estimate(loss, rule) - trial.target) / experiment.se
             return total(loss(np.broadcast_to(errors, full)))
         prediction = trial.fit.predict(experiment.sd * trial.scale, loss, rule)
         # Drawing from the density with the larger power keeps the score's variance finite.

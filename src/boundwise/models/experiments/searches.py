@@ -12,10 +12,14 @@ from boundwise.distributions.base import Interval
 from boundwise.losses import SQUARED
 from boundwise.models.experiments.base import Experiment
 from boundwise.models.experiments.measures import CoverageOf, RiskOf
+from boundwise.models.experiments.question import Question
+from boundwise.models.samples import OneSample, TwoSample
 from boundwise.risk import search
 from boundwise.risk.chebyshev import Approx
-from boundwise.risk.expansion import Expansion
+from boundwise.risk.expansion import Expansion, require_named
 from boundwise.risk.results import Coverage, Risk
+from boundwise.rules.any_prior import Errors
+from boundwise.rules.named import Rule
 
 
 @np.errstate(all="ignore")
@@ -34,8 +38,12 @@ def extreme(
 
 
 def worst_coverage(coverage: CoverageOf) -> Coverage:
+    each = coverage.experiment.coordinates
+    if each is not None and coverage.request.kind not in ("simultaneous", "prediction"):
+        coverage = coverage.of_coordinates(each)
     # The minimum may be at a kink, where the value improves no faster than the place.
-    return coverage(extreme(coverage.experiment, coverage, 1.0, "worst_coverage()", 10)[0])
+    at, _ = extreme(coverage.experiment, coverage.without_length, 1.0, "at='worst'", 9)
+    return coverage(at)
 
 
 @np.errstate(all="ignore")
@@ -52,20 +60,36 @@ def crossing(ratio: RiskOf, start: Values | None) -> Interval:
 
     def outwards(end: Values, sign: float) -> Values:
         if np.all(np.isinf(end)):
-            return np.broadcast_to(end, shape)[()]
+            return end + np.zeros(shape)
         found = search.first_excess(
             excess, np.where(np.isinf(end), np.nan, end), sign * unit, shape
         )
         return np.where(np.isinf(end), end, found)[()]
 
-    return Interval(outwards(lower, -1.0), outwards(upper, 1.0))
+    below = outwards(lower, -1.0) if start is not None or not experiment.is_vector else lower
+    return Interval(np.maximum(below, 0.0) if experiment.is_vector else below, outwards(upper, 1.0))
 
 
-def expansion(model: Any, sd: Values, centre: Any) -> Expansion:
-    risk, sd = RiskOf(model, SQUARED, [centre], None), checks.positive("sd", sd)
-    experiment = risk.experiment
+def expansion(model: Any, sd: Values, centre: Any, dimension: int | None) -> Expansion:
+    risk = RiskOf(model, SQUARED, Question([centre], dimension=dimension))
+    experiment, sd = risk.experiment, checks.positive("sd", sd)
     if not experiment.setting().is_known:
         raise UnsupportedError("Variance expansion needs known standard errors, not a finite df.")
+    if experiment.coordinates is not None:
+        each = expansion(experiment.coordinates.model, np.expand_dims(sd, -1), centre, None)
+        return Expansion(*(np.mean(part, axis=-1) for part in each))
     least, most = (extreme(experiment, risk, sign, "expansion()")[1].value for sign in (1.0, -1.0))
-    unit = (experiment.se / sd) ** 2
-    return Expansion((least * unit)[()], (most * unit)[()])
+    se, count = experiment.se, 1
+    if experiment.is_vector:
+        se, count = np.atleast_1d(se)[..., 0], experiment.question.dimension
+    return Expansion(*((part * (se / sd) ** 2 / count)[()] for part in (least, most)))
+
+
+def safe_multiplier(
+    model: Any, errors: Errors, sd: Values, centre: Rule, dimension: int | None = None
+) -> Values:
+    """1 + R0 under any prior, for a quantity of the model that has these `errors`."""
+    stated = model.difference if isinstance(model, TwoSample) else model.within
+    alone = OneSample(se=errors.spread, within=stated, prior=model.prior)
+    least = expansion(alone, errors.spread, require_named(centre), dimension).r0
+    return 1 + (errors.se / sd) ** 2 * (errors.rest**2 + errors.rho**2 * least)

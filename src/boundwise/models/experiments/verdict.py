@@ -1,6 +1,5 @@
 """Find the result that applies to a model, or else search its risk curve for a violation."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from boundwise.losses import Alpha, PointLoss
 from boundwise.models.experiments import searches
 from boundwise.models.experiments.choice import experiment_of
 from boundwise.models.experiments.measures import RiskOf, as_rule
+from boundwise.models.experiments.question import Question
 from boundwise.models.fit import INTERVAL_KINDS
 from boundwise.risk import guarantees
 from boundwise.risk.case import Case
@@ -36,20 +36,25 @@ def of_rule(
     model: Any,
     loss: PointLoss | Alpha,
     rule: Rule | None,
-    sd: Values,
     versus: Rule | None,
-    truth: Mapping[str, Any] | None,
+    question: Question,
     may_search: bool = True,
 ) -> Guarantee:
-    rule = as_rule(rule, loss)
-    if isinstance(loss, PointLoss) and (isinstance(rule, PlugIn) or rule == "dual"):
+    asked = as_rule(rule, loss)
+    if isinstance(loss, PointLoss) and (isinstance(asked, PlugIn) or asked == "dual"):
         raise UnsupportedError(f"The rule {rule!r} gives a density: use it with a density loss.")
-    sd = sd if isinstance(loss, Alpha) else None
+    predicts = isinstance(loss, Alpha)
+    sd = question.sd if predicts else None
+    if predicts and question.truth and sd is None:
+        raise TypeError(
+            "With truth, a guarantee needs sd, the standard deviation of a future value."
+        )
+    question = question._replace(predicts=predicts, sd=sd)
     try:
-        setting = experiment_of(model, sd, 1.0, truth).setting()
+        setting = experiment_of(model, question).setting()
     except UnsupportedError:
         return Guarantee("unknown", versus or "mre", "No dominance is claimed for this model.")
-    rule = rule or setting.default_rule(loss)
+    rule = asked or setting.default_rule(loss)
     rival = _natural_rival(rule, setting.prior) if versus is None else versus
 
     def largest_safe_multiplier(centre: Rule) -> Values:
@@ -57,7 +62,7 @@ def of_rule(
             raise TypeError(
                 "This guarantee depends on sd, the standard deviation of a future value."
             )
-        return searches.expansion(model, sd, centre).c0
+        return searches.expansion(model, sd, centre, question.dimension).c0
 
     case = Case(setting, loss, rule, as_rule(rival, loss), largest_safe_multiplier)
     result = next((result for result in guarantees.OF_RULES if result.applies(case)), None)
@@ -65,7 +70,9 @@ def of_rule(
         return Guarantee(result.status, rival, result.statement, result.conditions, result.source)
     statement = result.statement if result else ""
     if may_search and setting.is_known and (sd is not None or isinstance(loss, PointLoss)):
-        found = _search(RiskOf(model, loss, [rule, rival], sd, truth=truth), rival, statement)
+        found = _search(
+            RiskOf(model, loss, question._replace(rules=[asked, rival])), rival, statement
+        )
         if found:
             return found
     needs_sd = (
@@ -76,6 +83,9 @@ def of_rule(
 
 def _search(ratio: RiskOf, rival: Rule, context: str) -> Guarantee | None:
     """Only an exact risk can show that there is no violation."""
+
+    if any(isinstance(getattr(rule, "centre", rule), Stein) for rule in ratio.rules):
+        return None
 
     def exact(at: Values) -> Risk:
         if (risk := ratio.exact(at)) is None:
@@ -100,7 +110,7 @@ def _search(ratio: RiskOf, rival: Rule, context: str) -> Guarantee | None:
 def of_interval(model: Any, kind: str) -> Guarantee:
     checks.one_of("kind", kind, INTERVAL_KINDS)
     try:
-        setting = experiment_of(model, None, 1.0, None).setting()
+        setting = experiment_of(model, Question()).setting()
     except UnsupportedError:
         return Guarantee("unknown", None, "See coverage() for this model.")
     for result in guarantees.OF_INTERVALS:

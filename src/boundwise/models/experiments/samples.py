@@ -1,0 +1,88 @@
+"""What the experiments of one or two samples share."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boundwise import _checks as checks
+from boundwise._checks import Values
+from boundwise.constraints.uncertain import Uncertain
+from boundwise.models.experiments.base import Experiment, quietly
+from boundwise.models.experiments.question import Question
+from boundwise.models.fit import Fit
+from boundwise.models.samples import TwoSample
+from boundwise.risk import divergence
+from boundwise.risk.case import Setting
+from boundwise.risk.sampling import Sampling
+
+
+def constraint_of(model: Any) -> Any:
+    """With the loosest bound, if that is uncertain."""
+    stated = model.difference if isinstance(model, TwoSample) else model.within
+    return stated.loosest if isinstance(stated, Uncertain) else stated
+
+
+def _correlation(name: str, value: Any) -> Values:
+    return checks.within_range(name, value, "above -1 and below 1", lambda r: abs(r) < 1)
+
+
+class SampleExperiment(Experiment):
+    """`stated` is the law of the data as the model has it, and `true` as it is."""
+
+    def __init__(self, model: Any, question: Question) -> None:
+        self.is_pair = isinstance(model, TwoSample)
+        super().__init__(model, question)
+        self.constrained = "difference" if self.is_pair else "within"
+        self.constraint = constraint_of(model)
+        is_named = isinstance(model.prior, str) and model.uncertain_bound is None
+        self.prior: str = model.prior if is_named else "other"
+        self.is_known = not np.any(model.df < math.inf)
+        errors = {name: getattr(model, name) for name in self._checks()}
+        lower, upper = self._bounds()
+        scale = {"df": model.df, "prior_power": model.prior_power}
+        self.rows = checks.common_shape(**errors, lower=lower, upper=upper, **scale, **self.by_row)
+        self.stated = self.true = self._sampling(*errors.values())
+        if self.truth:
+            self.true = self._sampling(*(self.truth.get(*item) for item in errors.items()))
+        self.se = self.true.se
+
+    def _checks(self) -> dict[str, Any]:
+        if self.is_pair:
+            return {"se1": checks.positive, "se2": checks.non_negative, "corr": _correlation}
+        return {"se": checks.positive}
+
+    def _bounds(self) -> tuple[Values, Values]:
+        return self.constraint.lower, self.constraint.upper
+
+    def _sampling(self, se1: Values, se2: Values = 0.0, corr: Values = 0.0) -> Sampling:
+        return Sampling.of(se1, se2, corr, *self._bounds(), self.rows)
+
+    def fit_at(self, d: Values) -> Fit:
+        """The fit with x1 = d and x2 = 0."""
+        with quietly():
+            fit: Fit = self.model.fit(d, 0.0) if self.is_pair else self.model.fit(d)
+        return fit
+
+    def setting(self) -> Setting:
+        lower, upper = self._bounds()
+        inwards = np.isinf(upper) * 1.0 - np.isinf(lower)
+        is_half_line = np.all((inwards != 0) | np.isnan(upper - lower))
+        return Setting(
+            "half-line" if is_half_line else "interval",
+            prior=self.prior,
+            is_known=self.is_known,
+            is_one_sample=not np.any(self.stated.noise > 0),
+            inwards=inwards,
+            prior_power=self.model.prior_power,
+            noise=self.model.noise,
+            excess_spread=self._excess_spread() if self.truth else None,
+        )
+
+    def _excess_spread(self) -> Values:
+        """σU − σV, which says whether wrong variances can spoil the gain from the future value."""
+        if self.sd is None:
+            return math.inf
+        beta, after = divergence.after_seeing(self.stated, self.sd)
+        later = divergence.true_spread_after(beta, self.true, self.truth.get("sd", self.sd)) / after
+        return later - self.true.spread / self.stated.spread
