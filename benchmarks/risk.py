@@ -35,11 +35,11 @@ def bisect(is_past, low, high):
     return 0.5 * (low + high)
 
 
-# Each rival has about the fewest nodes that give eight digits, and unit standard errors.
+# Each rival has about the fewest nodes that give ten digits, and unit standard errors.
 
 
 def squared(at):
-    z, weights = hermite(20)
+    z, weights = hermite(28)
     return (baselines.posterior_mean(at[:, None] + z, 1.0) - at[:, None]) ** 2 @ weights
 
 
@@ -48,7 +48,7 @@ def absolute(at):
         return x - sp.ndtri(0.5 * sp.ndtr(x))
 
     root = bisect(lambda x: median(x) > at, at - 7, at + 7)
-    pieces = legendre(20, at - 7, root), legendre(20, root, at + 7)
+    pieces = legendre(36, at - 7, root), legendre(36, root, at + 7)
     centre = at[:, None]
     return sum((np.abs(median(x) - centre) * pdf(x - centre) * w).sum(axis=1) for x, w in pieces)
 
@@ -76,7 +76,7 @@ def ball(at, radius=2.0):
     """Two samples in three dimensions, under KL loss."""
 
     def expected_log_mass(s):
-        r, weights = legendre(36, 0.0, at.max() / s + 8)
+        r, weights = legendre(30, 0.0, at.max() / s + 8)
         distance = np.maximum(at[:, None] / s, 1e-7)
         density = r / distance * pdf(r - distance) * -np.expm1(-2 * r * distance)
         return density @ (weights * np.log(sp.chndtr((radius / s) ** 2, 3, r * r)))
@@ -86,12 +86,12 @@ def ball(at, radius=2.0):
 
 def student(at, df=4):
     """In polar coordinates, with the estimate found once for each angle."""
-    angle, angle_weights = legendre(48, 0.0, np.pi)
-    r, r_weights = legendre(32, 0.0, at.max() + 8)
+    angle, angle_weights = legendre(40, 0.0, np.pi)
+    r, r_weights = legendre(28, 0.0, at.max() + 8)
     x, s = -np.cos(angle), np.sin(angle)
     estimate = baselines.posterior_mean_student(x, s / np.sqrt(df + 2), df + 2)
     weights = np.outer(s ** (df - 1) * angle_weights, r**df * r_weights).ravel()
-    x, estimate, squares = np.outer(x, r).ravel(), np.outer(estimate, r).ravel(), np.tile(r * r, 48)
+    x, estimate, squares = np.outer(x, r).ravel(), np.outer(estimate, r).ravel(), np.tile(r * r, 40)
     mu = at[:, None]
     total = ((estimate - mu) ** 2 * np.exp(mu * x - 0.5 * (squares + mu * mu))) @ weights
     return total / (ROOT_2PI * 2 ** (df / 2 - 1) * sp.gamma(df / 2))

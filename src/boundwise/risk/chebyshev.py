@@ -26,9 +26,21 @@ _WEIGHTS = (1 / (1 - np.arange(0, _SIZE, 2) ** 2)) @ _TO_SERIES[::2]
 _RULES = np.vstack([_WEIGHTS, _TO_SERIES[-3:]])
 
 _MAX_PANELS = 600
-_MAX_HALVINGS = 36
+_MAX_ROUNDS = 15
 _VALUES_PER_CALL = 2**15
-_BLOCK = 64
+
+# A table is read from short polynomials, each of which matches one part of a panel's series.
+_PARTS, _TERMS = 16, 12
+
+
+def _to_powers() -> Any:
+    local = np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)
+    points = (2 * np.arange(_PARTS)[:, None] + 1 + local) / _PARTS - 1
+    powers = np.linalg.solve(np.vander(local), chebyshev.chebvander(points, _SIZE - 1))
+    return powers.reshape(-1, _SIZE).T
+
+
+_TO_POWERS = _to_powers()
 
 
 class Approx(NamedTuple):
@@ -46,72 +58,79 @@ def approx(result: Any) -> Approx:
     return result if isinstance(result, Approx) else Approx(result)
 
 
-def _halve(left: Any, width: Any, rough: Any) -> tuple[Any, Any]:
-    left, half = left[rough], 0.5 * width[rough]
-    return np.concatenate([left, left + half]), np.concatenate([half, half])
+def _divide(left: Any, width: Any, round_: int) -> tuple[Any, Any]:
+    """What two halvings do not cure is a kink, and finer cuts close in on that in fewer calls."""
+    count = 2 if round_ < 2 else 6
+    width = width / count
+    return (left[:, None] + width[:, None] * np.arange(count)).ravel(), np.repeat(width, count)
 
 
-def _panel_sums(f: Function, left: Any, width: Any, shape: Shape) -> Any:
+def _by_panel(values: Any, panels: int, shape: Shape) -> Any:
+    full = (panels * _SIZE, *shape)
+    values = values if np.shape(values) == full else np.broadcast_to(values, full)
+    return values.reshape(panels, _SIZE, math.prod(shape))
+
+
+def _panel_sums(f: Function, left: Any, width: Any, shape: Shape, nested: bool) -> Any:
     """For each panel and row: the integral, its error, and the integral of f's own error."""
     rows = math.prod(shape)
     sums = np.zeros((3, left.size, rows))
-    step = max(1, _VALUES_PER_CALL // (_SIZE * max(rows, 1)))
+    step = max(1, _VALUES_PER_CALL // (_SIZE ** (1 + nested) * max(rows, 1)))
     for start in range(0, left.size, step):
         some = slice(start, start + step)
         nodes = left[some, None] + width[some, None] * _NODES
         value, error = approx(f(nodes.reshape(-1, *(1,) * len(shape))))
-        full, by_panel = (nodes.size, *shape), (*nodes.shape, rows)
-        ruled = _RULES @ np.broadcast_to(value, full).reshape(by_panel)
+        ruled = _RULES @ _by_panel(value, len(nodes), shape)
         sums[0, some], sums[1, some] = ruled[:, 0], np.abs(ruled[:, 1:]).sum(axis=1)
         if np.ndim(error):
-            sums[2, some] = _WEIGHTS @ np.broadcast_to(error, full).reshape(by_panel)
+            sums[2, some] = _WEIGHTS @ _by_panel(error, len(nodes), shape)
     return sums * width[:, None]
 
 
 def integrate(
-    f: Function, edges: Any, shape: Shape, floor: Values = 0.0, tolerance: float = TOLERANCE
+    f: Function,
+    edges: Any,
+    shape: Shape,
+    floor: Values = 0.0,
+    tolerance: float = TOLERANCE,
+    nested: bool = False,
 ) -> Approx:
     """The integral of each row of `f`, by Clenshaw–Curtis panels that start from `edges`.
 
     `tolerance` is relative to the integral plus `floor`. If the panels run out, the error says so.
+    `nested` says that `f` is an integral too, so that it should be given fewer nodes at a time.
     """
     left, width = edges[:-1], edges[1:] - edges[:-1]
     floor = np.broadcast_to(floor, shape).ravel() if np.ndim(floor) else floor
     total: Any = 0.0
     spent = 0
-    for halvings in range(_MAX_HALVINGS + 1):
-        sums = _panel_sums(f, left, width, shape)
+    for round_ in range(_MAX_ROUNDS + 1):
+        sums = _panel_sums(f, left, width, shape, nested)
         spent += left.size
         whole = total + sums.sum(axis=1)
         rough = (sums[1] > tolerance * (np.abs(whole[0]) + floor) + sums[2]).any(axis=1)
-        if not rough.any() or spent > _MAX_PANELS + edges.size or halvings == _MAX_HALVINGS:
+        if not rough.any() or spent > _MAX_PANELS + edges.size or round_ == _MAX_ROUNDS:
             break
         total = total + sums[:, ~rough].sum(axis=1)
-        left, width = _halve(left, width, rough)
+        left, width = _divide(left[rough], width[rough], round_)
     return Approx(whole[0].reshape(shape), (whole[1] + whole[2]).reshape(shape))
 
 
 @compiled
-def _evaluate(points: Any, left: Any, width: Any, series: Any, errors: Any, out: Any) -> None:
-    """Clenshaw's recurrence, on a block of points at a time so that it fills the pipeline."""
-    panel = np.empty(_BLOCK, np.uintp)
-    state = np.empty((3, _BLOCK))
-    for start in range(0, points.size, _BLOCK):
-        count = min(_BLOCK, points.size - start)
-        for i in range(count):
-            low, high = 0, left.size
-            while high - low > 1:
-                middle = (low + high) // 2
-                low, high = (middle, high) if left[middle] <= points[start + i] else (low, middle)
-            panel[i], out[1, start + i] = low, errors[low]
-            state[0, i] = 4.0 * (points[start + i] - left[low]) / width[low] - 2.0
-            state[1, i] = state[2, i] = 0.0
-        for k in range(_SIZE - 1, -1, -1):
-            for i in range(count):
-                term = series[panel[i], k] - state[2, i]
-                state[2, i], state[1, i] = state[1, i], state[0, i] * state[1, i] + term
-        for i in range(count):
-            out[0, start + i] = state[1, i] - 0.5 * state[0, i] * state[2, i]
+def _evaluate(points: Any, left: Any, width: Any, powers: Any, errors: Any, out: Any) -> None:
+    panel = 0
+    for i in range(points.size):
+        point = points[i]
+        if not left[panel] <= point < left[panel] + width[panel]:
+            panel = 0
+            for other in range(1, left.size):
+                panel += left[other] <= point
+        place = _PARTS * (point - left[panel]) / width[panel]
+        part = int(min(place, _PARTS - 1.0)) if place > 0.0 else 0
+        t, total = 2.0 * (place - part) - 1.0, 0.0
+        for k in range(_TERMS):
+            total = total * t + powers[np.uintp(panel), np.uintp(part * _TERMS + k)]
+        out[0, i], out[1, i] = total, errors[panel]
 
 
 class Table:
@@ -123,7 +142,7 @@ class Table:
     def __init__(self, f: Function, edges: Any, floor: float = 0.0, tolerance: float = 1e-11):
         left, width = edges[:-1], edges[1:] - edges[:-1]
         pieces, spent = [], 0
-        for halvings in range(_MAX_HALVINGS + 1):
+        for round_ in range(_MAX_ROUNDS + 1):
             nodes = left[:, None] + width[:, None] * _NODES
             value, inherited = approx(f(nodes.ravel()))
             value = value.reshape(nodes.shape)
@@ -132,19 +151,22 @@ class Table:
             error = np.abs(series[:, -3:]).sum(axis=1)
             rough = error > tolerance * (np.abs(value).max(axis=1) + floor) + inherited
             spent += left.size
-            rough &= spent <= _MAX_PANELS and halvings < _MAX_HALVINGS
+            rough &= spent <= _MAX_PANELS and round_ < _MAX_ROUNDS
             pieces.append([part[~rough] for part in (left, width, series, error + inherited)])
             if not rough.any():
                 break
-            left, width = _halve(left, width, rough)
-        parts = [np.concatenate(part) for part in zip(*pieces, strict=True)]
-        order = np.argsort(parts[0])
-        self._left, self._width, self._series, self._errors = (part[order] for part in parts)
+            left, width = _divide(left[rough], width[rough], round_)
+        parts = pieces[0]
+        if len(pieces) > 1:
+            parts = [np.concatenate(part) for part in zip(*pieces, strict=True)]
+            parts = [part[np.argsort(parts[0])] for part in parts]
+        self._left, self._width, series, self._errors = parts
+        self._powers = series @ _TO_POWERS
 
     def with_error(self, points: Values) -> Approx:
         flat = np.array(points, dtype=float, order="C").ravel()
         out = np.empty((2, flat.size))
-        _evaluate(flat, self._left, self._width, self._series, self._errors, out)
+        _evaluate(flat, self._left, self._width, self._powers, self._errors, out)
         return Approx(*out.reshape(2, *np.shape(points)))
 
     def __call__(self, points: Values) -> Values:

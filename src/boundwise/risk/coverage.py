@@ -55,20 +55,20 @@ def with_known_scale(
         """The d at which the upper end reaches the target, and that where the lower passes it."""
 
         def is_past(d: Values) -> Values:
-            lower, upper = (sign * sampling.mean_error(end, d, at) for end in ends(d))
-            return np.stack([upper[0] >= 0, lower[1] > 0])
+            lower, upper = ends(d)
+            reached = sign * sampling.mean_error(upper[:, 0], d[:, 0], at) >= 0
+            passed = sign * sampling.mean_error(lower[:, 1], d[:, 1], at) > 0
+            return np.stack([reached, passed], axis=1)
 
         low = np.broadcast_to(at - reach, (2, *sampling.shape_with(at)))
-        return turning_point(is_past, low, low + 2 * reach)
+        return turning_point(is_past, low, 2 * reach)
 
     def chance(at: Values) -> Approx:
         def given(d: Values) -> Values:
             return chance_between((sampling.mean_error(end, d, at) for end in ends(d)), blur)
 
         abrupt = crossings(at) if np.any(blur < 0.2 * sampling.se) else ()
-        return sampling.average(
-            given, at, spread, [sampling.lower, sampling.upper, *abrupt], floor=1
-        )
+        return sampling.average(given, at, spread, [*sampling.bounds, *abrupt], floor=1)
 
     def expected(length: Function) -> Approx:
         length = sampling.tabulated(length, at, reach, sampling.se)

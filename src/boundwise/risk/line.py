@@ -14,6 +14,9 @@ from boundwise.risk.chebyshev import Approx, Function, integrate
 REACH = 8.0
 """In standard deviations. The normal law has 1e-15 beyond it."""
 
+_ROOT_BITS = 40
+_PROBES = 2048
+
 
 def span(values: Values) -> tuple[float, float]:
     """The least and greatest of the values that are not missing."""
@@ -70,7 +73,7 @@ def average(
     sharp: bool = False,
 ) -> Approx:
     """E f(centre + scale·Z), for an `f` that is smooth between its `kinks`."""
-    cuts = [-reach, reach, 0.0, *((kink - centre) / scale for kink in kinks)]
+    cuts = [-reach, reach, -0.3 * reach, 0.3 * reach, *((kink - centre) / scale for kink in kinks)]
     return over_pieces(
         lambda z: weighted(f(centre + scale * z), normal_weight(z)), cuts, shape, floor, sharp
     )
@@ -90,10 +93,15 @@ def average_of_kinked(f: Function, centre: Values, scale: Values, shape: Shape) 
     return integrate(around, np.linspace(0, 2 * REACH, 5), shape, tolerance=1e-8)
 
 
-def turning_point(is_past: Callable[[Any], Any], low: Values, high: Values) -> Values:
-    """Where `is_past` turns true, by bisection: rules have flat stretches, which defeat secants."""
-    step = high - low
-    for _ in range(44):
-        step = 0.5 * step
-        low = np.where(is_past(low + step), low, low + step)
-    return low + 0.5 * step
+def turning_point(is_past: Callable[[Any], Any], low: Values, length: Values) -> Values:
+    """Where `is_past` turns true within `length` of `low`, which has the shape of the result.
+
+    Rules have flat stretches, which defeat secants, so the range is cut evenly. The fewer the rows,
+    the more cuts a call is worth. They lie along a new first axis.
+    """
+    bits = int(np.clip(math.log2(_PROBES / max(np.size(low), 1)), 1, 6))
+    cuts = np.arange(1.0, 2**bits).reshape(-1, *(1,) * np.ndim(low))
+    for _ in range(math.ceil(_ROOT_BITS / bits)):
+        length = length / 2**bits
+        low = low + length * (len(cuts) - is_past(low + length * cuts).sum(axis=0))
+    return low + 0.5 * length

@@ -78,10 +78,16 @@ def cost_of(loss: PointLoss, noise: Values) -> Cost:
     return Cost(blurred if np.ndim(noise) else tabulated, bool(np.any(noise < 0.3)), False, reach)
 
 
-def expected_cost(estimate: Function, cost: Cost, at: Values, sampling: Sampling) -> Approx:
-    """The risk of a rule that gives `estimate(d)` when x1 = d and x2 = 0."""
+def expected_cost(
+    estimate: Function, cost: Cost, at: Values, sampling: Sampling, is_quick: bool = False
+) -> Approx:
+    """The risk of a rule that gives `estimate(d)` when x1 = d and x2 = 0.
+
+    A rule `is_quick` if it has a closed form, so that a table of it would not pay.
+    """
     spread, reach = sampling.spread, cost.reach * sampling.spread
-    estimate = sampling.tabulated(estimate, at, reach, sampling.se, sampling.anchor)
+    if cost.bends or not is_quick:
+        estimate = sampling.tabulated(estimate, at, reach, sampling.se, sampling.anchor)
 
     def risk(at: Values) -> Approx:
         def error(d: Values) -> Values:
@@ -91,10 +97,11 @@ def expected_cost(estimate: Function, cost: Cost, at: Values, sampling: Sampling
             value = cost.of(sampling.with_turning(error(d), d, at, cost.variance))
             return Approx(value, value * (_RULE_ERROR + 1e-15 * np.abs(at) / spread))
 
-        kinks = [sampling.lower, sampling.upper]
+        kinks = sampling.bounds
         if cost.bends:
-            ends = sampling.window(at, at, reach)
-            kinks.append(turning_point(lambda d: error(d) * sampling.slope > 0, *ends))
+            low, high = sampling.window(at, at, reach)
+            low = np.broadcast_to(low, sampling.shape_with(at))
+            kinks.append(turning_point(lambda d: error(d) * sampling.slope > 0, low, high - low))
         return sampling.average(integrand, at, spread, kinks, cost.reach, sharp=cost.sharp)
 
     return sampling.curve(risk, at)

@@ -103,7 +103,7 @@ class Polar:
             cuts = [np.arcsinh((r - peak) / scale) for r in radii]
             return over_pieces(integrand, cuts, (len(u), *shape), size, sharp)
 
-        value, error = integrate(over_ray, self._edges(mu), shape, 0.1 * size)
+        value, error = integrate(over_ray, self._edges(mu), shape, 0.1 * size, nested=True)
         missing = 0.0 * (mu + df)
         return Approx(np.where(self._diverges, np.inf, value) + missing, error + 1e-12 * size)
 
@@ -112,7 +112,7 @@ class Polar:
         z = mu * np.sqrt(self._df + 1) / self._typical
         width = np.hypot(1 / np.hypot(1, z), self._width)
         step = np.exp2(np.ceil(np.log2(2 * np.minimum(width, 1.0))))
-        near = np.round(np.arcsinh(z) / step)[..., None] + np.arange(-3, 4)
+        near = np.round(np.arcsinh(z) / step)[..., None] + np.arange(-2, 3)
         tail = np.arcsinh(np.abs(z) + 9) - _LOG_NEGLIGIBLE / self._df + 10 * self._width
         end = max(span(tail)[1], 1.0)
         edges = np.r_[np.ravel(near * step[..., None]), 0.0, -end, end]

@@ -41,7 +41,12 @@ class RadialSampling(Sampling):
             return weighted(f(length * scale), weight)
 
         ends = np.maximum(typical - reach, -distance), typical + reach
-        cuts = [*ends, typical, *((kink - centre) / scale for kink in kinks)]
+        cuts = [
+            *ends,
+            typical - 0.3 * reach,
+            typical + 0.3 * reach,
+            *((kink - centre) / scale for kink in kinks),
+        ]
         return over_pieces(integrand, cuts, self.shape_with(centre), floor, sharp)
 
     def window(self, low: Values, high: Values, reach: Values) -> tuple[Values, Values]:

@@ -1,7 +1,9 @@
 """The law of d, the raw estimate of the constrained quantity δ, and averages under it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -42,11 +44,16 @@ class Sampling:
         spread = np.hypot(along, across)
         return cls(se1, spread, (se1 / spread) * (along / spread), se1 * (across / spread), *others)
 
-    @property
+    @cached_property
     def anchor(self) -> Values:
         """A finite bound, or 0 if there is none."""
         other = np.where(np.isinf(self.upper), 0.0, self.upper)
         return np.where(np.isinf(self.lower), other, self.lower)[()]
+
+    @property
+    def bounds(self) -> list[Values]:
+        """Those at which a rule may have a kink."""
+        return [end for end in (self.lower, self.upper) if np.ndim(end) or abs(end) < math.inf]
 
     def shape_with(self, at: Values) -> Shape:
         return np.broadcast_shapes(np.shape(at), self.rows) if self.rows else np.shape(at)
@@ -86,7 +93,7 @@ class Sampling:
     def _mesh(self, low: float, high: float) -> Any:
         """Edges that crowd towards the bounds, where rules bend."""
         steps = [sign * step * self.spread for step in _FROM_A_BOUND for sign in (-1, 1)]
-        edges = {bound + step for bound in (self.lower, self.upper) for step in steps}
+        edges = {bound + step for bound in self.bounds for step in steps}
         return np.array([low, *sorted(edge for edge in edges if low < edge < high), high])
 
     def tabulated(

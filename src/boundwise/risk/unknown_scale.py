@@ -79,7 +79,7 @@ def bayes_risk_under_kl(
                 lambda d: sampling.log_mass(d, scale, df + prior_power),
                 at + 0 * scale,
                 spread,
-                [sampling.lower, sampling.upper],
+                sampling.bounds,
                 floor=free * np.exp(0.5 * score * score),
             )
 

@@ -70,12 +70,12 @@ class Request(NamedTuple):
 
     def of(self, fit: Fit, sd: Values) -> Interval:
         if self.kind != "prediction":
-            # An end may sit on an atom of the prior, which it must not miss by rounding.
             lower, upper = fit.interval(self.level, self.kind, self.side)
-            slack = 1e-14 * np.abs(fit.raw)
-            return Interval(
-                lower - (slack + 1e-14 * abs(lower)), upper + (slack + 1e-14 * abs(upper))
-            )
+            if getattr(fit.model, "prior", "uniform") == "uniform":
+                return Interval(lower, upper)
+            # An end may sit on an atom of the prior, which it must not miss by rounding.
+            slack = 1e-14 * (np.abs(fit.raw) + np.minimum(np.abs(lower), np.abs(upper)))
+            return Interval(lower - slack, upper + slack)
         prediction = fit.predict(sd, self.loss, self.rule)
         if not hasattr(prediction, "marginal"):
             return self._central(prediction)

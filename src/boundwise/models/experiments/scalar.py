@@ -8,11 +8,14 @@ import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._problem import Other
 from boundwise.constraints.elementwise import Between
 from boundwise.distributions.base import Shape
-from boundwise.losses import Alpha, PointLoss
+from boundwise.losses import SQUARED, Alpha, PointLoss
 from boundwise.models.experiments.base import Request, Span, Trial, rebuilt
 from boundwise.models.experiments.samples import SampleExperiment
+from boundwise.models.fit import Fit
+from boundwise.models.scalar_fit import ScalarFit
 from boundwise.noise import Normal
 from boundwise.risk import coverage, divergence, point, radius, unknown_scale
 from boundwise.risk.chebyshev import Approx, Function
@@ -30,6 +33,18 @@ class ScalarExperiment(SampleExperiment):
 
     def span(self, what: str) -> Span:
         return Span(self.true.lower, self.true.upper, self.true.spread)
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return self.prior == "uniform" and isinstance(self.constraint, Between)
+
+    def fit_at(self, d: Values) -> Fit:
+        if not self._is_plain:
+            return super().fit_at(d)
+        # Checking the data and looking for conflicts would cost more than the rule itself.
+        model, shape = self.model, np.broadcast_shapes(np.shape(d), self.rows)
+        errors = (model.se1, Other(0.0, model.se2, model.corr)) if self.is_pair else (model.se,)
+        return ScalarFit(model, model._problem(d, *errors), shape, None, model.noise)
 
     def scores_needed(self, shape: Shape) -> int:
         return 1 + self.is_pair + (not self.is_known) + (not isinstance(self.model.noise, Normal))
@@ -96,7 +111,7 @@ class ScalarExperiment(SampleExperiment):
         true, model = self.true, self.model
         if self.is_known or (rule == "mle" and isinstance(model.noise, Normal)):
             cost = point.cost_of(loss, math.sqrt(true.dimension) * true.noise / true.se)
-            return point.expected_cost(estimate, cost, at, true)
+            return point.expected_cost(estimate, cost, at, true, self._is_quick(loss, rule))
         if rule == "mre" and self._df_is_moderate:
             at = true.anchor  # its risk is the same everywhere
         elif not self._scales_about_a_bound:
@@ -104,6 +119,9 @@ class ScalarExperiment(SampleExperiment):
         return unknown_scale.point_risk(
             estimate, loss, at, true, model.df, model.noise, rule != "mre"
         )
+
+    def _is_quick(self, loss: PointLoss, rule: Rule) -> bool:
+        return self._is_plain and (rule == "mle" or point.is_quadratic(loss))
 
     def _first(self, result: Values) -> Values:
         """The part of a fit's result that the formulas need."""
@@ -136,7 +154,7 @@ class ScalarExperiment(SampleExperiment):
             return self._first(fit.predict(self.sd, loss, rule).mean())
 
         def expected(cost: point.Cost) -> Approx:
-            return point.expected_cost(centre, cost, at, self.true)
+            return point.expected_cost(centre, cost, at, self.true, self._is_quick(SQUARED, rule))
 
         width = self._first(self.fit_at(self.true.anchor).predict(self.sd, loss, rule).std())
         return divergence.of_normal(loss, expected, width, self.true_sd, self.true)
