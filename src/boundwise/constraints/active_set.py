@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from boundwise._numerics.compiler import compiled, jitable
 
@@ -100,8 +101,9 @@ def _orthogonalise(normal: Any, basis: Any, triangle: Any, i: int) -> bool:
     return length > _LEAST_SINE
 
 
-@jitable
+@register_jitable(fastmath={"contract", "reassoc"})  # type: ignore[untyped-decorator]
 def _dot(matrix: Any, row: int, vector: Any) -> float:
+    """The terms may be added in any order, so that the loop is vectorised."""
     total = 0.0
     for column in range(len(vector)):
         total += matrix[row, column] * vector[column]

@@ -10,7 +10,8 @@ from boundwise.constraints.region import Parts, Region, Row, covariance, precisi
 
 
 def is_plain_order(region: Region) -> bool:
-    return region.forest is not None and not len(region.bounded)
+    is_shared = region.floor.ndim == region.ceiling.ndim == 1
+    return region.forest is not None and is_shared and not len(region.bounded)
 
 
 def recession_cone(region: Region) -> Region:

@@ -52,8 +52,8 @@ def _by_programming(region: Region, directions: Any, units: Any) -> tuple[Any, A
         return float(result.fun * length) if result.status == _SOLVED else -math.inf
 
     boxes = np.stack(np.broadcast_arrays(region.floor, region.ceiling), axis=-2)
-    distinct, index = np.unique(boxes.reshape(-1, 2, region.size), axis=0, return_inverse=True)
+    distinct, kinds = np.unique(boxes.reshape(-1, 2, region.size), axis=0, return_inverse=True)
     lows = np.array([[least(d, box) for d in directions] for box in distinct])
     highs = np.array([[0.0 - least(-d, box) for d in directions] for box in distinct])
-    index = index.reshape(boxes.shape[:-2])
-    return lows[index], highs[index]
+    kinds = kinds.reshape(boxes.shape[:-2])
+    return lows[kinds], highs[kinds]

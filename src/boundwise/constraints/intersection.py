@@ -69,4 +69,4 @@ def _flattened(member: Any) -> tuple[Linear | Between | Box, ...]:
 
 
 def _width(bounds: Between | Box) -> int:
-    return np.broadcast_shapes(np.shape(bounds.lower), np.shape(bounds.upper), (1,))[-1]
+    return int(np.broadcast_shapes(np.shape(bounds.lower), np.shape(bounds.upper), (1,))[-1])

@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boundwise._checks import Values, as_floats
+from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.interval import Cut
-from boundwise.constraints.parameters import Parameters
 from boundwise.constraints.projection import cholesky
 from boundwise.constraints.region import covariance
 from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.coordinates import as_vectors, weights_of
 from boundwise.distributions.joint import JointDistribution
+from boundwise.distributions.rows import draw_shape
 from boundwise.distributions.truncated import Normal, Student
 
 
@@ -76,9 +77,8 @@ class JointStudent(JointDistribution):
             return np.where(pattern == 0, 0.0, covariance(self.std(), self._corr))
 
     def logpdf(self, x: ArrayLike) -> Values:
-        values, size = as_floats("x", x), self._centre.shape[-1]
-        if np.shape(values)[-1:] != (size,):
-            raise ValueError(f"x needs {size} values on its last axis, not shape {np.shape(x)}.")
+        size = self._centre.shape[-1]
+        values = as_vectors("x", x, size)
         if self._df.shape[-1] > 1:
             return self._coordinates.logpdf(values).sum(axis=-1)
         standard, log_volume = (values - self._centre) / self._scale, np.log(self._scale).sum(-1)
@@ -94,7 +94,7 @@ class JointStudent(JointDistribution):
         return self._law(0.0, scale, df).logpdf(standard).sum(axis=-1) - log_volume
 
     def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
-        generator, full = np.random.default_rng(rng)(size, self.shape)
+        generator, full = np.random.default_rng(rng), draw_shape(size, self.shape)
         noise = generator.standard_normal((*full, self._centre.shape[-1]))
         if self._corr is not None:
             noise = np.einsum("...ij,...j", cholesky(self._corr), noise)
@@ -104,12 +104,7 @@ class JointStudent(JointDistribution):
         return self._centre + self._scale * noise
 
     def marginal(self, which: Any) -> Distribution:
-        size = self._centre.shape[-1]
-        if np.ndim(which) == 0:
-            return self._coordinates[..., Parameters(size).index(which)]
-        weights = as_floats("which", which)
-        if weights.shape != (size,) or not weights.any():
-            raise ValueError(f"A contrast needs {size} weights, not all zero, but got {which}.")
+        weights = weights_of(which, self._centre.shape[-1])
         if self._df.shape[-1] > 1 and np.count_nonzero(weights) > 1:
             raise UnsupportedError(
                 "A contrast of groups with their own variances is no Student law. "

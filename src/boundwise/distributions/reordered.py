@@ -5,10 +5,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boundwise._checks import Values, as_floats
-from boundwise.constraints.parameters import Parameters
+from boundwise._checks import Values
 from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.coordinates import as_vectors
 from boundwise.distributions.joint import JointDistribution
+from boundwise.distributions.rows import weights_of
 
 
 class Reordered(JointDistribution):
@@ -52,17 +53,10 @@ class Reordered(JointDistribution):
         return law
 
     def _which(self, which: Any) -> Any:
-        if np.ndim(which) == 0:
-            return int(self._places[Parameters(len(self._order)).index(which)])
-        return self._for_base("which", which)
+        return weights_of(which, len(self._order))[..., self._order]
 
     def _for_base(self, name: str, value: ArrayLike) -> Any:
-        values, size = as_floats(name, value), len(self._order)
-        if np.shape(values)[-1:] != (size,):
-            raise ValueError(
-                f"{name} needs {size} values on its last axis, not shape {np.shape(values)}."
-            )
-        return values[..., self._order]
+        return as_vectors(name, value, len(self._order))[..., self._order]
 
 
 class ReorderedPosterior(Reordered):
@@ -78,17 +72,17 @@ class ReorderedPosterior(Reordered):
         """The numerical error of the summaries."""
         return self._base.error
 
-    def with_extra_df(self, extra: float) -> Self:
-        """The posterior as seen by a power loss of that degree."""
-        return type(self)(self._base.with_extra_df(extra), self._order)
+    def with_extra_df(self, p: float) -> Self:
+        """The posterior as seen by a power loss of degree `p`."""
+        return type(self)(self._base.with_extra_df(p), self._order)
 
-    def draws_with_scale(self, size: int | Shape, rng: Seed = None) -> tuple[Values, Values]:
+    def draws_with_scale(self, size: int | Shape | None = None, rng: Seed = None) -> Any:
         """Draws of θ, with the true standard errors over the estimated ones."""
         theta, scale = self._base.draws_with_scale(size, rng)
         each_own = scale.shape == theta.shape
         return theta[..., self._places], scale[..., self._places] if each_own else scale
 
-    def predictive(self, which: Any, sd: Values, power: float) -> Distribution:
+    def predictive(self, which: Any, sd: Values, power: float = 1.0) -> Distribution:
         """The Bayes predictive density of one coordinate or contrast."""
         law: Distribution = self._base.predictive(self._which(which), sd, power)
         return law

@@ -49,7 +49,8 @@ class ContrastFit(LinearFit):
 
     @cached_property
     def posterior(self) -> Distribution:
-        return bayes.marginal(self._whole.posterior, self._weights)
+        law: Distribution = self._whole.posterior.marginal(self._weights)
+        return law
 
     @property
     def conflict_pvalue(self) -> Values:
@@ -99,7 +100,8 @@ class ContrastFit(LinearFit):
             centre = self.estimate(rule=rule.centre)
             return densities.normal_about(centre, future * np.sqrt(rule.expand))
         if rule == "bayes":
-            return bayes.predictive(self._whole.posterior, weights, future, loss.n)
+            law: Distribution = self._whole.posterior.predictive(weights, future, loss.n)
+            return law
         centre = problem.x if rule == "mre" else equivariant.default_centre(problem)
         alone = equivariant.contrast_alone(problem, weights, centre)
         return densities.mre_density(alone, future, loss.n)

@@ -15,7 +15,7 @@ from boundwise.distributions.joint import JointDistribution
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.contrast_fit import ContrastFit, LinearFit
 from boundwise.models.contrasts import is_labelled, weights_of
-from boundwise.models.fit import Fit
+from boundwise.models.fit import CONFLICT_LEVEL, Fit
 from boundwise.models.model import Model
 from boundwise.models.regression import Covariates
 from boundwise.models.summary import Summary
@@ -103,7 +103,17 @@ class EstimatesFit(LinearFit):
         return self.summary()._repr_html_() if few else None
 
     def _may_conflict(self, threshold: float) -> bool:
-        return pvalues.may_conflict(self._problem, threshold)
+        return pvalues.worst_conflict(self._problem, threshold) is not None
+
+    def _conflict_message(self) -> str | None:
+        threshold = CONFLICT_LEVEL / max(math.prod(self.shape), 1)
+        if (worst := pvalues.worst_conflict(self._problem, threshold)) is None:
+            return None
+        place = f", worst in row {checks.row_at(worst[0], self.shape)}" if self.shape else ""
+        return (
+            f"The data contradict the constraint{place} (p = {worst[1]:.2g}). "
+            "Such results look more precise than they are: check the data and the constraint."
+        )
 
     def _estimate(self, loss: PointLoss, rule: str | Stein) -> Values:
         self._require_offered(rule)

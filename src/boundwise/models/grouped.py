@@ -76,17 +76,17 @@ def _encode(groups: Any, order: Any, needs_order: bool) -> tuple[tuple[str, ...]
     """The groups' names in order, and each value's position among them, or −1 if it has none."""
     if isinstance(groups, str) or not isinstance(groups, Iterable):
         raise TypeError(f"groups must hold a label for each value, but got {groups!r}.")
-    if getattr(groups, "ndim", 1) != 1:
-        raise ValueError(f"groups must have one dimension, but has shape {np.shape(groups)}.")
+    if len(shape := getattr(groups, "shape", [0])) != 1:
+        raise ValueError(f"groups must have one dimension, but has shape {shape}.")
     labels = _as_list(groups)
     distinct = dict.fromkeys(labels)
     name_by_label = {label: name_of(label) for label in distinct if not _is_missing(label)}
     found = tuple(dict.fromkeys(name_by_label.values()))
     if not found:
         raise ValueError("There are no groups: every label is missing.")
-    dtype = getattr(groups, "dtype", None)
+    dtype: Any = getattr(groups, "dtype", None)
     if order is None and getattr(dtype, "ordered", type(dtype).__name__ == "Enum"):
-        order = [name for name in map(name_of, groups.dtype.categories) if name in found]
+        order = [name for name in map(name_of, dtype.categories) if name in found]
     names = _sorted(found, needs_order) if order is None else checked_names(order, "order")
     if unlisted := sorted(set(found) - set(names)):
         raise ValueError(f"order must list every group, but leaves out {listed(unlisted)}.")

@@ -1,19 +1,14 @@
-"""The posterior of a linear problem, and the Bayes rules that follow from it."""
+"""The posterior of a linear problem, and the Bayes estimates that follow from it."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise.constraints.forest import is_common
 from boundwise.constraints.region import covariance
-from boundwise.distributions.base import Distribution
 from boundwise.distributions.reordered import ReorderedPosterior
-from boundwise.distributions.stacked import Stacked
 from boundwise.losses import PointLoss, Power
-from boundwise.rules.densities import normal_about
 from boundwise.rules.expected_loss import minimise
 from boundwise.rules.linear.problem import LinearProblem
 
@@ -26,8 +21,10 @@ _MOST_NUMBERS = 2**22  # drawn at once
 def posterior(problem: LinearProblem) -> Posterior:
     """Under the flat prior on the region: integrated for a simple order, or else simulated."""
     (se, corr, df), region = problem.errors, problem.region
-    degrees = {"df_each": df} if problem.errors.separate else {"df": df[..., 0][()]}
-    if region.chain is None or corr is not None:
+    chain = region.chain if corr is None else None
+    index = chain.ranking if chain else slice(None)
+    degrees = {"df_each": df[..., index]} if problem.errors.separate else {"df": df[..., 0]}
+    if chain is None:
         from boundwise.distributions.polyhedral import PolyhedralPosterior
 
         rows, (seed, tolerance) = region.dense, problem.sampling
@@ -36,92 +33,79 @@ def posterior(problem: LinearProblem) -> Posterior:
         )
     from boundwise.distributions.ordered import OrderedPosterior
 
-    index = region.chain.ranking
-    if problem.errors.separate:
-        degrees = {"df_each": df[..., index]}
-    bounds = (b[0] if b.ndim == 1 and is_common(b) else b[..., index] for b in region.bounds)
-    ordered = OrderedPosterior(problem.x[..., index], se[..., index], *bounds, **degrees)
-    order = region.chain.downwards
+    given = (values[..., index] for values in (problem.x, se, *region.bounds))
+    ordered, order = OrderedPosterior(*given, **degrees), chain.downwards
     return ordered if np.all(np.diff(order) == 1) else ReorderedPosterior(ordered, order)
-
-
-def marginal(law: Posterior, weights: Any) -> Distribution:
-    """The posterior of weights @ θ."""
-    return _by_contrast(law, weights, 0.0, lambda own, which, _: own.marginal(which))
-
-
-def predictive(law: Posterior, weights: Any, sd: Values, power: float) -> Distribution:
-    """The Bayes density of a future value about weights @ θ, with `power` = 2/(1 − α)."""
-    return _by_contrast(law, weights, sd, lambda own, which, s: own.predictive(which, s, power))
 
 
 def estimate(problem: LinearProblem, law: Posterior, loss: PointLoss) -> Any:
     """The Bayes estimate of each parameter."""
-    if _is_squared(loss):
-        return _seen_by(loss, problem, law).mean()
-    size = problem.region.size
-    return _estimates(problem, law, [np.eye(1, size, i)[0] for i in range(size)], loss)
+    if isinstance(loss, Power) and not problem.errors.separate:
+        if _is_squared(loss):
+            return law.with_extra_df(2.0).mean()
+        law = law.with_extra_df(loss.p)
+        each = [minimise(law.marginal(i), loss, 1.0) for i in range(problem.region.size)]
+    else:
+        units = (np.eye(1, problem.region.size, i)[0] for i in range(problem.region.size))
+        each = [contrast_estimate(problem, law, unit, loss) for unit in units]
+    return np.stack(each, axis=-1)
 
 
 def contrast_estimate(
     problem: LinearProblem, law: Posterior, weights: Any, loss: PointLoss
 ) -> Values:
     """The Bayes estimate of weights @ θ, with errors measured in its true standard error."""
+    errors, used = problem.errors, weights != 0
+    if not errors.known:
+        several_scales = errors.separate and np.any(used.sum(axis=-1) > 1)
+        if several_scales or not isinstance(loss, Power):
+            return _from_draws(problem, law, weights, loss)
+        # A power loss's factor 1/σ^p joins the prior of the one variance that it involves.
+        law = _tilted(problem, loss.p * used) if errors.separate else law.with_extra_df(loss.p)
     if _is_squared(loss):
-        return np.vecdot(weights, estimate(problem, law, loss))
-    return _estimates(problem, law, [weights], loss)[..., 0][()]
+        return np.vecdot(weights, np.where(used, law.mean(), 0.0))
+    return minimise(law.marginal(weights), loss, errors.of(weights))
 
 
 def _is_squared(loss: PointLoss) -> bool:
     return isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over
 
 
-def _seen_by(loss: PointLoss, problem: LinearProblem, law: Posterior) -> Posterior:
-    """A power loss's factor 1/σ^p joins the prior."""
-    return (
-        law.with_extra_df(loss.p) if isinstance(loss, Power) and not problem.errors.known else law
-    )
+def _tilted(problem: LinearProblem, extra_df: Any) -> Posterior:
+    se, _, df = problem.errors
+    errors = problem.errors._replace(se=se / np.sqrt(1 + extra_df / df), df=df + extra_df)
+    return posterior(LinearProblem(problem.x, errors, problem.region, problem.sampling))
 
 
-def _estimates(
-    problem: LinearProblem, law: Posterior, contrasts: list[Any], loss: PointLoss
-) -> Any:
-    if problem.errors.known or isinstance(loss, Power):
-        law = _seen_by(loss, problem, law)
-        each = [minimise(marginal(law, w), loss, problem.errors.of(w)) for w in contrasts]
-        return np.stack(each, axis=-1)
-    shape = np.broadcast_shapes(problem.shape, contrasts[0].shape[:-1])
-    result = np.full((*shape, len(contrasts)), np.nan)
-    for row in np.ndindex(shape):
-        own = _own_row(row, problem.shape)
-        for column, weights in enumerate(contrasts):
-            result[*row, column] = _from_draws(
-                problem.take(own),
-                law[own] if own else law,
-                weights[_own_row(row, weights.shape[:-1])],
-                loss,
-            )
-    return result
+def _from_draws(problem: LinearProblem, law: Posterior, weights: Any, loss: PointLoss) -> Values:
+    """Where the loss depends on σ as well as θ, its mean is taken over draws of both."""
+    shape = np.broadcast_shapes(problem.shape, weights.shape[:-1])
+    rows = np.broadcast_to(np.arange(math.prod(problem.shape)).reshape(problem.shape), shape)
+    weights, result = np.broadcast_to(weights, (*shape, weights.shape[-1])), np.full(shape, np.nan)
+    for place in np.ndindex(shape):
+        row = np.unravel_index(rows[place], problem.shape)
+        if not np.isnan(weights[place] @ problem.x[row]):
+            result[place] = _least_loss(*_draws(problem.take(row), law[row], weights[place]), loss)
+    return result[()]
 
 
-def _from_draws(problem: LinearProblem, law: Posterior, weights: Any, loss: PointLoss) -> float:
-    """Any other loss depends on σ as well as θ, so its mean is taken over draws of both."""
-    from scipy.optimize import minimize_scalar
-
-    if np.isnan(weights @ problem.x):
-        return math.nan
+def _draws(problem: LinearProblem, law: Posterior, weights: Any) -> tuple[Any, Any]:
+    """Of the contrast and of its true standard error."""
     rng, errors = np.random.default_rng(problem.sampling.seed), problem.errors
     count = math.ceil(problem.sampling.tolerance**-2)
     parts = math.ceil(count * len(weights) / _MOST_NUMBERS)
-    truths, sigmas = [], []
+    sigma, truths, scales = errors.of(weights), [], []
     for _ in range(parts):
         theta, scale = law.draws_with_scale(math.ceil(count / parts), rng)
         truths.append(theta @ weights)
-        if errors.separate:
-            sigmas.append(errors._replace(se=errors.se * scale).of(weights))
-        else:
-            sigmas.append(errors.of(weights) * scale.ravel())
-    truth, sigma = np.concatenate(truths), np.concatenate(sigmas)
+        own = scale.ndim == theta.ndim
+        scales.append(np.sqrt(scale**2 @ (weights * errors.se / sigma) ** 2) if own else scale)
+    return np.concatenate(truths), sigma * np.concatenate(scales)
+
+
+def _least_loss(truth: Any, sigma: Any, loss: PointLoss) -> float:
+    from scipy.optimize import minimize_scalar
+
     low, median, high = np.quantile(truth, [0.25, 0.5, 0.75])
     if low == high:
         return float(median)
@@ -133,33 +117,3 @@ def _from_draws(problem: LinearProblem, law: Posterior, weights: Any, loss: Poin
             options={"xtol": 1e-4},
         )
     return float(np.clip(median + (high - low) * found.x, truth.min(), truth.max()))
-
-
-def _by_contrast(
-    law: Posterior, weights: Any, sd: Values, make: Callable[[Posterior, Any, Values], Distribution]
-) -> Distribution:
-    """A posterior takes one contrast at a time, so an array of them is taken row by row."""
-    if weights.ndim == 1:
-        return make(law, _simplest(weights), sd)
-    shape = np.broadcast_shapes(law.shape, weights.shape[:-1], np.shape(sd))
-    weights, sd = np.broadcast_to(weights, (*shape, weights.shape[-1])), np.broadcast_to(sd, shape)
-    parts = [
-        normal_about(math.nan, 1.0)
-        if np.isnan(weights[row]).any()
-        else make(
-            law[_own_row(row, law.shape)] if law.shape else law, _simplest(weights[row]), sd[row]
-        )
-        for row in np.ndindex(shape)
-    ]
-    return Stacked(parts, np.arange(len(parts)).reshape(shape))
-
-
-def _simplest(weights: Any) -> Any:
-    """The position of a parameter, if the weights merely pick one."""
-    used = np.flatnonzero(weights)
-    return int(used[0]) if len(used) == 1 and weights[used[0]] == 1 else weights
-
-
-def _own_row(row: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The index into an array of that shape, from one into what it was broadcast to."""
-    return tuple(i % size for i, size in zip(row[len(row) - len(shape) :], shape, strict=True))

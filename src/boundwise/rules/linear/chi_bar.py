@@ -9,27 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from boundwise.constraints.cones import is_plain_order, standard_normals
+from boundwise.constraints.cones import standard_normals
 from boundwise.constraints.projection import shortest_steps, unit_rows
 from boundwise.constraints.region import Region, precisions, relative
 from boundwise.rules.linear.level_probabilities import MOST_GROUPS, level_probabilities
 from boundwise.rules.linear.problem import Errors
 
-STANDARD_ERROR = 0.0004
-"""Of a simulated p-value, at most."""
-
-_FIRST_NUMBERS, _MOST_NUMBERS = 2**14, 2**20  # random numbers drawn at once
+_ERROR, _ROUGH_SHARE, _MOST_FINE = 0.0004, 0.01, 20
+_FIRST_NUMBERS, _MOST_NUMBERS = 2**13, 2**20  # random numbers drawn at once
 
 
-def chi_bar_tail(statistic: Any, degrees: Any, cone: Region, errors: Errors) -> Any:
-    """P(T ≥ statistic) for each row, if T has `degrees[j]` degrees when j constraints bind."""
+def chi_bar_tail(statistic: Any, degrees: Any, cone: Region, errors: Errors, rough: bool) -> Any:
+    """P(T ≥ statistic) for each row, if T has `degrees[j]` degrees when j constraints bind.
+
+    If it is simulated, its standard error is at most 0.0004. That is relaxed to 1% of itself if
+    `rough` will do, or if the cone has more than 20 dimensions.
+    """
     tails = tail(statistic[:, None], degrees, errors.df)
     weights = _exact_weights(cone, errors)
     if weights is not None:
         return np.minimum((weights * tails[:, : weights.shape[-1]]).sum(axis=-1), 1.0)
     result = np.empty(len(statistic))
+    rough |= len(degrees) > _MOST_FINE + 1
     for rows, shared in _alike(errors, len(statistic)):
-        result[rows] = _simulated_mean(tails[rows], cone, shared)
+        result[rows] = _simulated_mean(tails[rows], cone, shared, rough)
     return result
 
 
@@ -47,15 +50,21 @@ def tail(statistic: Any, degrees: Any, df: Any) -> Any:
 def _exact_weights(cone: Region, errors: Errors) -> Any:
     forest = cone.forest if errors.corr is None else None
     if forest and not len(forest.children):
-        fixed = np.count_nonzero(cone.floor == cone.ceiling)
+        fixed = int(np.sum(cone.floor == cone.ceiling))
         weights = np.ones(1)
         for _ in range(len(cone.bounded) - fixed):
             weights = np.convolve(weights, [0.5, 0.5])
         return np.pad(weights, (fixed, 0))
-    if forest and cone.size > 4:
-        if forest.is_chain and is_plain_order(cone) and cone.size <= MOST_GROUPS:
-            ranked = precisions(errors.se)[..., forest.ranking]
-            return level_probabilities(np.atleast_2d(ranked))[:, ::-1]
+    if forest and forest.is_chain and cone.size <= MOST_GROUPS:
+        ranked = np.atleast_2d(np.minimum(precisions(errors.se), 1e60)[..., forest.ranking])
+        if not len(cone.bounded) and cone.size > 4:
+            return level_probabilities(ranked)[:, ::-1]
+        # A bound at one end acts as one more group, which is known exactly.
+        for (bound, other), step in (cone.bounds, 1), (cone.bounds[::-1], -1):
+            if not bound.any() and np.isinf(other).all():
+                exact = 1e18 * ranked.max(axis=1, keepdims=True)
+                return level_probabilities(np.hstack([exact, ranked[:, ::step]]))[:, ::-1]
+    if forest and len(forest.children) > 3:
         return None
     matrix, lower, upper = cone.dense
     signs = np.isfinite(lower) * 1.0 - np.isfinite(upper)
@@ -67,7 +76,7 @@ def _exact_weights(cone: Region, errors: Errors) -> Any:
 
 def _from_angles(normals: Any, equalities: int) -> Any:
     """For independent rows: some equalities, then up to three inequalities."""
-    factor = np.linalg.qr(normals.mT, mode="r")[..., equalities:, equalities:]
+    factor = _in_own_span(normals).mT[..., equalities:, equalities:]
     count = factor.shape[-1]
 
     def orthant(vectors: Any) -> Any:
@@ -80,6 +89,11 @@ def _from_angles(normals: Any, equalities: int) -> Any:
     between = {2: [0.5], 3: [0.5 - every, 0.5 - none]}.get(count, [])
     weights = [0.0] * equalities + [none, *between, every][: count + 1]
     return np.stack(np.broadcast_arrays(*weights), axis=-1)
+
+
+def _in_own_span(normals: Any) -> Any:
+    """The same rows, turned so that each needs just one more dimension than those before it."""
+    return np.asarray(np.linalg.qr(normals.mT, mode="r")).mT
 
 
 def _alike(errors: Errors, count: int) -> list[tuple[Any, Errors]]:
@@ -95,7 +109,7 @@ def _alike(errors: Errors, count: int) -> list[tuple[Any, Errors]]:
     return [(rows, errors.take((count,), rows[0])) for rows in groups]
 
 
-def _simulated_mean(tails: Any, cone: Region, errors: Errors) -> Any:
+def _simulated_mean(tails: Any, cone: Region, errors: Errors, rough: bool) -> Any:
     """Each row stops when it is accurate enough, so that it does not depend on the others."""
     rng, counts = np.random.default_rng(0), np.zeros(tails.shape[1])
     result, pending = np.empty(len(tails)), np.arange(len(tails))
@@ -106,7 +120,7 @@ def _simulated_mean(tails: Any, cone: Region, errors: Errors) -> Any:
         weights, own = counts / counts.sum(), tails[pending]
         result[pending] = mean = (own * weights).sum(axis=1)
         variance = ((own - mean[:, None]) ** 2 * weights).sum(axis=1) / counts.sum()
-        pending = pending[variance > STANDARD_ERROR**2]
+        pending = pending[variance > np.maximum(_ERROR, rough * _ROUGH_SHARE * mean) ** 2]
     return result
 
 
@@ -118,7 +132,6 @@ def _binding(cone: Region, errors: Errors, draws: int, rng: np.random.Generator)
         tied = (fit == fit[:, parent]) & (parent != np.arange(cone.size))
         return np.count_nonzero(tied | (fit == 0), axis=1)
     matrix, lower, upper = cone.dense
-    # Only the span of the rows matters, and it may have far fewer dimensions.
-    normals = np.linalg.qr(standard_normals(matrix, errors.se, errors.corr).T, mode="r").T
+    normals = _in_own_span(standard_normals(matrix, errors.se, errors.corr))
     values = rng.standard_normal((draws, normals.shape[1])) @ normals.T
     return np.count_nonzero(shortest_steps(normals, lower - values, upper - values, 1.0)[1], axis=1)

@@ -92,8 +92,8 @@ class LinearProblem(Immutable):
         """Some of the rows."""
         region = self.region
         if region.floor.ndim > 1 or region.ceiling.ndim > 1:
-            bounds = (take(bound, self.shape, index) for bound in (region.floor, region.ceiling))
-            region = Region(region.size, Parts(*bounds, rows=region.joint_rows()))
+            floor, ceiling = (take(b, self.shape, index) for b in (region.floor, region.ceiling))
+            region = Region(region.size, Parts(floor, ceiling, rows=region.joint_rows()))
         return type(self)(self.x[index], self.errors.take(self.shape, index), region, self.sampling)
 
 

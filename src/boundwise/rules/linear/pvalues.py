@@ -1,6 +1,7 @@
 """Likelihood-ratio tests of linear constraints."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from boundwise.rules.linear.chi_bar import chi_bar_tail, tail
 from boundwise.rules.linear.problem import Errors, LinearProblem
 
 _SUSPECTS = 16
+_AS_GOOD_AS_KNOWN = 1e15
 
 
 def conflict_pvalue(problem: LinearProblem) -> Values:
@@ -22,8 +24,8 @@ def conflict_pvalue(problem: LinearProblem) -> Values:
     That is the apex of a cone. Any other region holds its recession cone about each of its points,
     so the p-value of that cone is an upper bound.
     """
-    if problem.errors.separate:
-        problem = _as_if_known(problem, problem.mle)
+    if rough := problem.errors.separate:
+        problem = _as_if_known(problem, lambda weighted: weighted.mle)
     statistic = problem.errors.squared_length(problem.x - problem.mle)
     width = _slab_width(problem)
     if width is not None:
@@ -31,25 +33,34 @@ def conflict_pvalue(problem: LinearProblem) -> Values:
         both_ends = tail(statistic, 1, df) + tail((distance + width) ** 2, 1, df)
         return np.where(statistic > 0, both_ends / 2, 1 + statistic)[()]
     cone = cones.recession_cone(problem.region)
-    return _pvalue(statistic, np.arange(_rank(cone) + 1), cone, problem.errors)
+    return _pvalue(statistic, np.arange(_rank(cone) + 1), cone, problem.errors, rough)
 
 
 def null_pvalue(problem: LinearProblem) -> Values:
     """The test of "every inequality is an equality". Two-sided bounds are left out of it."""
+    present = ~np.isnan(problem.x[..., 0])
+    if not present.all():  # their bounds may be missing, and then say nothing of the cone
+        result = np.full(problem.shape, np.nan)
+        if present.any():
+            result[present] = null_pvalue(problem.take(present))
+        return result[()]
     cone = cones.without_ranges(problem.region)
     _require_inequalities(cone)
     problem = LinearProblem(problem.x, problem.errors, cone, problem.sampling)
-    if problem.errors.separate:
-        problem = _as_if_known(problem, _null_fit(problem))
+    if rough := problem.errors.separate:
+        problem = _as_if_known(problem, _null_fit)
     statistic = problem.errors.squared_length(problem.mle - _null_fit(problem))
     rounding = 1e-10 + ROUNDING * cone.size * np.abs(problem.x / problem.errors.se).max(axis=-1)
     statistic = np.where(statistic <= rounding**2, 0.0, statistic)
     cone = cones.recession_cone(cone)
-    return _pvalue(statistic, np.arange(_rank(cone), -1, -1), cone, problem.errors)
+    return _pvalue(statistic, np.arange(_rank(cone), -1, -1), cone, problem.errors, rough)
 
 
-def may_conflict(problem: LinearProblem, threshold: float) -> bool:
-    """Whether a conflict p-value is below `threshold`, among the rows that are farthest outside."""
+def worst_conflict(problem: LinearProblem, threshold: float) -> tuple[int, float] | None:
+    """The flat index and p-value of the worst row, if that is below `threshold`.
+
+    A p-value can cost far more than a fit, so only the rows farthest outside are tested.
+    """
     errors, step = problem.errors, problem.x - problem.mle
     with np.errstate(over="ignore"):
         parts = (
@@ -58,38 +69,44 @@ def may_conflict(problem: LinearProblem, threshold: float) -> bool:
     farthest = np.fmax.reduce(parts.sum(axis=-1), axis=None, initial=0.0)
     # No p-value is below that of a single inequality with known errors.
     if 0.5 * math.erfc(math.sqrt(farthest / 2)) >= threshold:
-        return False
+        return None
+    rows = np.zeros(1, np.int64)
     if problem.shape:
         df = np.minimum(errors.df, 1e12)
         surprise = np.nan_to_num((df * np.log1p(parts / df)).sum(axis=-1)).ravel()
         rows = np.argpartition(-surprise, min(_SUSPECTS, surprise.size) - 1)[:_SUSPECTS]
         problem = problem.take(np.unravel_index(rows, problem.shape))
-    return bool(np.any(conflict_pvalue(problem) < threshold))
+    found = np.ravel(conflict_pvalue(problem))
+    worst = np.nanargmin(found)
+    return (int(rows[worst]), float(found[worst])) if found[worst] < threshold else None
 
 
-def _pvalue(statistic: Values, degrees: Any, cone: Region, errors: Errors) -> Values:
+def _pvalue(statistic: Values, degrees: Any, cone: Region, errors: Errors, rough: bool) -> Values:
     result, positive = np.where(np.isnan(statistic), np.nan, 1.0), np.asarray(statistic > 0)
     if positive.any():
         own = errors.take(result.shape, positive)
-        result[positive] = chi_bar_tail(np.asarray(statistic)[positive], degrees, cone, own)
+        result[positive] = chi_bar_tail(np.asarray(statistic)[positive], degrees, cone, own, rough)
     return result[()]
 
 
-def _as_if_known(problem: LinearProblem, centre: Any) -> LinearProblem:
-    """Data with known errors that are as surprising, if the truth is `centre`.
+def _as_if_known(problem: LinearProblem, fit: Callable[[LinearProblem], Any]) -> LinearProblem:
+    """Data with known errors that are as surprising as these, which have separate variances.
 
-    At the true centre, a group's t statistic is independent of its variance about that centre. So
-    its normal score times that standard error is exactly normal, given the error. The centre is
-    fitted, so residuals are studentised first. That makes the tests approximate.
+    A group's t statistic about its true mean is independent of its variance about that mean. So its
+    normal score, times that standard error, is exactly normal given the error. The true means are
+    replaced by their `fit` under the hypothesis, which makes the tests approximate.
     """
     from scipy import special
 
-    se, df = problem.errors.se, np.minimum(problem.errors.df, 1e15)
-    share = np.sqrt(np.maximum(cones.residual_shares(problem.region, centre, se), 1e-16))
-    t = (problem.x - centre) / (se * share)
+    x, se, df = problem.x, problem.errors.se, np.minimum(problem.errors.df, _AS_GOOD_AS_KNOWN)
+    # A small group can look precise by chance, so the fit weights each by the reach of its tail.
+    reach = se * np.minimum(special.stdtrit(df, 0.999), 1e6)
+    centre = fit(LinearProblem(x, Errors(reach), problem.region, problem.sampling))
+    share = np.sqrt(np.maximum(cones.residual_shares(problem.region, centre, reach), 1e-16))
+    t = (x - centre) / (se * share)
     score = np.copysign(special.ndtri(np.maximum(special.stdtr(df, -np.abs(t)), 1e-300)), t)
     wide = np.hypot(np.sqrt(df), t) / np.sqrt(df + 1) * se
-    x = centre + share * np.where(df < 1e15, score, t) * wide
+    x = centre + share * np.where(df < _AS_GOOD_AS_KNOWN, score, t) * wide
     return LinearProblem(x, Errors(wide), problem.region, problem.sampling)
 
 
@@ -105,9 +122,7 @@ def _null_fit(problem: LinearProblem) -> Any:
 
 def _require_inequalities(cone: Region) -> None:
     finite = np.isfinite(cone.floor) * 1.0 - np.isfinite(cone.ceiling)
-    present = ~np.isnan(cone.floor - 0 * np.sign(cone.ceiling)).any(axis=-1)
-    present = np.broadcast_to(present, finite.shape[:-1])
-    if np.any(finite[present] != finite[present][:1]):
+    if np.any(np.diff(finite.reshape(-1, cone.size), axis=0)):
         raise UnsupportedError("null_pvalue needs the same bounds to be finite in every row.")
     ordered = cone.forest is not None and len(cone.forest.children)
     if not (ordered or finite.any() or any(row.lower < row.upper for row in cone.rows)):
