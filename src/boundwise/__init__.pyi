@@ -25,6 +25,8 @@ from .losses import Power as Power
 from .losses import ReflectedNormal as ReflectedNormal
 from .losses import ReverseKL as ReverseKL
 from .losses import Squared as Squared
+from .models.borrowing import Borrowing as Borrowing
+from .models.borrowing import borrow as borrow
 from .models.counting import counting_limits as counting_limits
 from .models.counts import OnePoisson as OnePoisson
 from .models.counts import TwoBinomial as TwoBinomial

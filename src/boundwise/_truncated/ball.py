@@ -88,7 +88,7 @@ def mass_and_shrinkage(radius: Lanes, distance: Lanes, dimension: Lanes) -> tupl
         most = log1p(-exp(log_side - 0.5 * gap * gap)) + 0.5 * outside * outside
         result = where(slow, where(past > 0.0, most, log_side - 0.5 * inside * inside), result)
         lost = exp(log_surface - 0.5 * inside * inside - result) * mean_cosine(t, dimension)[0]
-        shrinkage = where(slow, where((past > 0.0) | (lost < 0.5), 1.0 - lost, along), shrinkage)
+        shrinkage = where(slow, where((past > 0.0) | (lost < 0.01), 1.0 - lost, along), shrinkage)
     return where(whole, 0.0, result), where(whole, 1.0, shrinkage)
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._errors import UnsupportedError
+from boundwise._numerics import panels
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.quadrature import Floats
 from boundwise._truncated.components import Pair
@@ -51,6 +52,22 @@ class Continuous:
         marks = np.r_[self.support, quantiles[[0, -1]], modes if modes.size else median, edges]
         self.landmarks = np.unique(marks[np.isfinite(marks)])
         self.noise = 1e-15 * abs(median) / self.step
+        self._fingerprint = self(self.landmarks)
+        lost = np.expm1(panels.log_total(Given(self, *self.support)))
+        if not abs(lost) < 1e-6 + 100 * self.noise:
+            raise ValueError(
+                f"The density of {name} integrates to {1 + lost:.7g}, not 1. Either it is not "
+                "normalised, or it has a spike that is too narrow and too light to be found."
+            )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        with np.errstate(all="ignore"):
+            if not np.allclose(self(self.landmarks), self._fingerprint, equal_nan=True):
+                raise ValueError(
+                    "SciPy lost the parameters of a distribution in copying it. "
+                    "Use a classic frozen one, such as stats.norm in place of stats.Normal."
+                )
 
     def _poles(self, spread: float) -> Any:
         """Doubles cannot follow an infinite density at an end, so a sliver there is made flat."""

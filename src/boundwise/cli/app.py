@@ -11,6 +11,7 @@ from typing import Any, Literal, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from boundwise.cli.borrow import borrow
 from boundwise.cli.estimate import estimate
 from boundwise.cli.messages import tell
 from boundwise.cli.ordered import ordered
@@ -38,6 +39,7 @@ app.command(predict)
 app.command(ordered)
 app.command(regress)
 app.command(risk)
+app.command(borrow)
 
 
 @app.command

@@ -29,7 +29,7 @@ class Uncertain(Constraint):
     loosest: Constraint
 
     def __init__(self, bound: Any, loosest: Constraint) -> None:
-        self._set(bound=copy.deepcopy(bound), loosest=loosest)
+        self._set(bound=private_copy(bound), loosest=loosest)
 
     def contains(self, x: ArrayLike) -> Any:
         return self.loosest.contains(x)
@@ -45,6 +45,11 @@ class Uncertain(Constraint):
 def is_distribution(value: Any) -> bool:
     """Recognise SciPy's distributions without importing them."""
     return hasattr(value, "support")
+
+
+def private_copy(distribution: Any) -> Any:
+    """Only classic frozen distributions: copying `stats.Normal(mu=2)` gives the standard normal."""
+    return copy.deepcopy(distribution) if hasattr(distribution, "dist") else distribution
 
 
 def support_of(name: str, distribution: Any) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """The models of one and two normal samples."""
 
-import copy
 import math
 from typing import Any
 
@@ -16,7 +15,7 @@ from boundwise.constraints.ball import Ball
 from boundwise.constraints.base import Constraint
 from boundwise.constraints.box import Box
 from boundwise.constraints.elementwise import Between
-from boundwise.constraints.uncertain import Uncertain, described
+from boundwise.constraints.uncertain import Uncertain, described, private_copy
 from boundwise.models.fit import Fit, labels_of
 from boundwise.models.model import Model
 from boundwise.models.replicates import mean_and_spread
@@ -84,7 +83,7 @@ class SampleModel(Model):
         if not is_flat or (not is_scalar and isinstance(constraint, Ball)):
             from boundwise.models.priors import prior_on  # most programs never need it
 
-            prior = copy.deepcopy(prior)
+            prior = private_copy(prior)
             mixture = prior_on(stated, prior)
         self._set(**errors, df=df, prior_power=power, noise=noise, prior=prior, _mixture=mixture)
         self._set(uncertain_bound=bound, _stated=stated, _constraint=constraint)

@@ -1,0 +1,207 @@
+"""Limits with known answers, batches, and what is refused."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import boundwise as bw
+
+pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
+
+LINE = bw.Between(-np.inf, np.inf)
+
+
+def results(fit):
+    future = fit.predict(0.6, bw.Hellinger())
+    return np.stack(
+        [
+            fit.estimate(),
+            fit.estimate(bw.Linex(1.0)),
+            fit.posterior.std(),
+            *fit.interval(0.9, "equal-tailed"),
+            *fit.interval(0.9, "shortest"),
+            future.logpdf(1.0),
+            future.cdf(1.0),
+        ]
+    )
+
+
+@pytest.mark.parametrize("kind", [bw.AtLeast, bw.AtMost, bw.Near])
+@pytest.mark.parametrize("se2", [0.0, 0.8])
+@pytest.mark.parametrize(
+    "bound", [stats.randint(2, 3), stats.uniform(2, 1e-9)], ids=["atom", "narrow"]
+)
+def test_a_concentrated_bound_is_a_fixed_one(kind, se2, bound):
+    def fit(m):
+        return bw.TwoSample(se1=1.0, se2=se2, difference=kind(m)).fit([1.5, 4.0], 0.2)
+
+    assert_allclose(results(fit(bound)), results(fit(2.0)), atol=1e-7)
+
+
+def test_a_concentrated_radius_is_a_fixed_one():
+    fixed, uncertain = (
+        bw.OneSample(se=1.0, within=bw.Ball(m)).fit([1.0, 2.0, 0.5])
+        for m in (2.0, stats.lognorm(1e-9, scale=2))
+    )
+    assert_allclose(uncertain.posterior.cov(), fixed.posterior.cov(), atol=1e-7)
+    logs = [fit.predict(1.0, bw.Hellinger()).logpdf([0, 1, 2]) for fit in (fixed, uncertain)]
+    assert_allclose(*logs, atol=1e-7)
+
+
+def sizes(low, high):
+    return st.floats(low, high).map(lambda power: 10.0**power)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(sizes(-4, 4), st.floats(-300, 300), sizes(-50, 50))
+def test_a_normal_prior_is_conjugate_however_far_and_narrow(scale, x, unit):
+    model = bw.OneSample(se=unit, within=bw.AtLeast(0), prior=stats.norm(0, scale * unit))
+    posterior, share = model.fit(x * unit).posterior, scale**2 / (1 + scale**2)
+    exact = bw.distributions.TruncatedNormal(share * x * unit, np.sqrt(share) * unit, lower=0)
+    assert_allclose(posterior.mean(), exact.mean(), rtol=1e-9)
+    assert_allclose(posterior.std(), exact.std(), rtol=1e-8)
+    assert_allclose(posterior.isf([1e-30, 0.3]), exact.isf([1e-30, 0.3]), rtol=1e-8)
+
+
+def test_data_far_outside_a_uniform_prior_keep_their_accuracy():
+    def fit(**prior):
+        return bw.TwoSample(se1=1.0, se2=1.0, difference=bw.Between(0, 1), **prior).fit(-1e5, 1e5)
+
+    assert_allclose(fit(prior=stats.uniform()).posterior.std(), fit().posterior.std(), rtol=1e-9)
+    futures = [one.predict(1.0, bw.Hellinger()) for one in (fit(prior=stats.uniform()), fit())]
+    assert_allclose(*(future.logpdf(1.0) for future in futures), rtol=1e-9)
+
+
+def test_a_heavy_tailed_prior_far_from_the_data_keeps_both_peaks():
+    prior = stats.t(30, scale=1e-3)
+    posterior = bw.OneSample(se=1.0, within=LINE, prior=prior).fit(22.4).posterior
+    grids = np.linspace(-0.05, 0.05, 2001), np.linspace(10, 35, 2001)
+    logs = [prior.logpdf(v) + stats.norm.logpdf(v, 22.4) + np.log(v[1] - v[0]) for v in grids]
+    near, far = (np.exp(log + 250).sum() for log in logs)
+    assert 0.01 < far / (near + far) < 0.99
+    assert_allclose(posterior.sf(5.0), far / (near + far), rtol=1e-9)
+
+
+def test_the_boundary_posterior_has_two_atoms():
+    fit = bw.OneSample(se=1.0, within=bw.Near(1), prior="boundary").fit([0.3, 2.0, -400.0])
+    upper = 0.5 + 0.5 * np.tanh(fit.raw)
+    assert_allclose(fit.estimate(), np.tanh(fit.raw))
+    assert_allclose(fit.posterior.pmf(1.0), upper)
+    assert_allclose(fit.posterior.logsf(0.0)[2], -800)
+    assert_allclose(fit.interval(0.95, "shortest"), [[-1, 1, -1], [1, 1, -1]])
+    assert_allclose(fit.posterior.support(), [[-1] * 3, [1] * 3])
+    assert_allclose((fit.posterior.rvs((4000, 3), rng=0) == 1).mean(axis=0), upper, atol=0.03)
+    with pytest.raises(bw.UnsupportedError, match="pmf"):
+        fit.posterior.pdf(1.0)
+
+
+def test_a_bound_with_heavy_tails_keeps_its_infinite_moments():
+    bound = bw.OneSample(se=1.0, within=bw.AtLeast(stats.t(1.5))).fit(0.0).of("bound").posterior
+    assert np.isfinite(bound.mean())
+    assert bound.std() == np.inf
+
+
+def test_frequentist_results_use_the_loosest_bound():
+    model = bw.OneSample(se=1.0, within=bw.AtLeast(stats.uniform(-1, 3)))
+    fit, loosest = model.fit([-3.0, 0.5]), bw.OneSample(se=1, within=bw.AtLeast(-1)).fit([-3, 0.5])
+    assert_allclose(fit.estimate(rule="mle"), [-1, 0.5])
+    assert_allclose(fit.interval(), loosest.interval())
+    assert_allclose(fit.conflict_pvalue, loosest.conflict_pvalue)
+    assert model.uncertain_bound.mean() == 0.5
+    assert repr(model.within) == "AtLeast(uniform(-1, 3))"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"difference": bw.Near(stats.halfnorm())},
+        {"difference": bw.AtLeast(-1), "prior": stats.t(3)},
+        {"difference": bw.Near(1), "prior": "boundary"},
+    ],
+    ids=["uncertain", "student", "boundary"],
+)
+def test_a_large_batch_agrees_with_its_rows_alone(options):
+    x = np.random.default_rng(0).normal(size=1500)
+    x[:3] = np.nan, 40.0, 0.123
+    model = pickle.loads(pickle.dumps(bw.TwoSample(se1=1.0, se2=0.5, **options)))
+
+    def summary(fit):
+        log_density = fit.predict(0.6, bw.Hellinger()).logpdf(1.0)
+        return np.stack([fit.estimate(), fit.posterior.std(), fit.posterior.median(), log_density])
+
+    together = summary(model.fit(x, 0.0))
+    assert np.isnan(together[:, 0]).all()
+    assert np.isfinite(together[:, 1:]).all()
+    assert_allclose(together[:, 1:6], summary(model.fit(x[1:6], 0.0)), rtol=1e-9, atol=1e-10)
+    assert summary(model.fit([], 0.0)).shape == (4, 0)
+
+
+def test_rows_may_differ_in_every_number():
+    se2, upper, x = (
+        np.array([0.0, 0.5, 2.0]),
+        np.array([1.0, 2.0, np.inf]),
+        np.array([2.0, 0.0, 1.0]),
+    )
+
+    def fit(row):
+        constraint = bw.Between(-1, upper[row])
+        model = bw.TwoSample(se1=1.0, se2=se2[row], difference=constraint, prior=stats.logistic())
+        return model.fit(x[row], 0.3)
+
+    alone = np.column_stack([results(fit(row)) for row in range(3)])
+    assert_allclose(results(fit(slice(None))), alone, atol=1e-10)
+    second = fit(slice(None)).of("second")
+    assert second.posterior.std()[0] == 0
+    assert second.estimate(bw.Power(3))[0] == 0.3
+    assert_allclose(fit(slice(None)).posterior[1].mean(), alone[0, 1])
+
+
+def test_draws_follow_the_distribution():
+    fit = bw.OneSample(se=[1.0, 0.2], within=bw.Near(stats.expon())).fit([0.5, -1.0])
+    levels = fit.posterior.cdf(fit.posterior.rvs((2000, 2), rng=0))
+    assert stats.kstest(levels, "uniform").pvalue.min() > 0.001
+
+
+def test_a_model_keeps_its_own_copy_of_a_distribution():
+    prior = stats.norm(loc=0.0)
+    model = bw.OneSample(se=1.0, within=LINE, prior=prior)
+    prior.kwds["loc"] = 5.0
+    assert_allclose(model.fit(1.0).estimate(), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        (lambda: {"within": bw.Near(stats.norm(1))}, ValueError, "tolerance must be zero or more"),
+        (lambda: {"within": bw.Ball(stats.norm(1))}, ValueError, "radius must be zero or more"),
+        (lambda: {"within": bw.AtLeast(stats.gamma)}, TypeError, "frozen"),
+        (lambda: {"within": bw.AtLeast(stats.norm(0, -1))}, ValueError, "invalid parameters"),
+        (lambda: {"within": bw.AtLeast(stats.norm([0, 1]))}, bw.UnsupportedError, "each row"),
+        (lambda: {"within": bw.AtLeast(stats.norm()), "df": 4}, bw.UnsupportedError, "finite df"),
+        (lambda: {"within": bw.AtLeast(0), "prior": "boundary"}, ValueError, "two finite bounds"),
+        (lambda: {"within": bw.AtLeast(0), "prior": "flat"}, ValueError, "prior must be"),
+        (lambda: {"within": bw.AtMost([1, -1]), "prior": stats.expon()}, ValueError, "row 1"),
+        (lambda: {"within": bw.Between(0.2, 0.8), "prior": stats.poisson(1)}, ValueError, "some"),
+        (lambda: {"within": bw.Ball(1), "prior": stats.norm()}, bw.UnsupportedError, "Ball"),
+        (lambda: {"within": bw.Box(0, 1), "prior": "boundary"}, bw.UnsupportedError, "Box"),
+        (lambda: {"within": LINE, "prior": stats.poisson(1e7)}, bw.UnsupportedError, "at most"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(options, error, message):
+    with pytest.raises(error, match=message):
+        bw.OneSample(se=1.0, **options())
+
+
+def test_the_flat_prior_imports_none_of_this():
+    program = (
+        "import sys, boundwise as bw; bw.OneSample(se=1.0, within=bw.AtLeast(0)).fit(1).estimate();"
+        "assert not {'scipy.stats', 'boundwise.models.priors'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
