@@ -61,7 +61,9 @@ def steepness(a: Lanes, df: Lanes | None) -> Lanes:
     if df is None:
         return abs(a) + 1.0
     radius = hypot(sqrt(df), a)
-    return ((df + 1.0) * (abs(a) / radius) + sqrt(df + 1.0)) / radius
+    # Student's tails carry more rounding error, so more counts as short unless the poles are near.
+    leniency = 0.4 + 0.6 / (df + 1.0)
+    return leniency * ((df + 1.0) * (abs(a) / radius) + sqrt(df + 1.0)) / radius
 
 
 @jitable

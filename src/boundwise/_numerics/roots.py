@@ -20,8 +20,8 @@ def solve(
 ) -> Lanes:
     """Where `f(x, parameters) -> (value, slope)` rises through zero, between `lower` and `upper`.
 
-    Takes Newton steps, or secant steps if the slope is NaN, and falls back on bisection, or on a
-    growing `stride` towards an infinite end. The step from a value below `tolerance` is the last,
+    Takes Newton steps, or secant steps if the slope is NaN, and falls back on a growing `stride`
+    or on bisection, whichever is shorter. The step from a value below `tolerance` is the last,
     so the result is far better than that. A NaN value gives NaN. Finished rows are passed as NaN.
     """
     x = guess
@@ -39,9 +39,9 @@ def solve(
         trusted = inside & where(
             bracketed, abs(value) < 0.7 * two_back, abs(proposal - x) < 8.0 * stride
         )
-        fallback = where(bracketed, 0.5 * lower + 0.5 * upper, x - copysign(stride, value))
-        fallback = where(fallback < lower, 0.5 * (x + lower), fallback)
-        fallback = where(fallback > upper, 0.5 * (x + upper), fallback)
+        halfway = 0.5 * x + 0.5 * where(value > 0.0, lower, upper)
+        strides = (stride > 0.0) & (stride < abs(halfway - x))
+        fallback = where(strides, x - copysign(stride, value), halfway)
         following = where(
             trusted | (converged & inside), proposal, where(converged | stuck, x, fallback)
         )

@@ -119,14 +119,23 @@ def _log_skew_density(t: Lanes, law: tuple[Selection, Lanes]) -> Lanes:
 def _power_offset(problem: Problem, law: Selection, cut_mass: Values, loss: Power) -> Values:
     offset = offset_law(law)
     lower, upper = offset.interval(0.5)
-    guess = law.rho * weighted_median(offset, loss)
+    # Higher powers lean less on the weights. This quantile is close for bell-shaped laws.
+    lean = (loss.under / loss.over) ** (1 / (0.35 + 0.65 * loss.p))
+    guess = law.rho * weighted_median(offset, Power(1, under=lean))
     if problem.other is None:
         support, cut = Interval(-law.left, law.right), (np.abs(law.outside), law.df)
         return balance_point(
-            _log_cut_density, cut, support, guess, upper - lower, loss, compiled=True
+            _log_cut_density, cut, support, guess, upper - lower, loss, compiled=True, smooth=True
         )
     noise = law.rest if law.df is None else law.rest * np.hypot(1, law.outside / np.sqrt(law.df))
     spread, line = np.hypot(law.rho * (upper - lower), noise), Interval(-math.inf, math.inf)
     return balance_point(
-        _log_skew_density, (law, cut_mass), line, guess, spread, loss, compiled=True
+        _log_skew_density,
+        (law, cut_mass),
+        line,
+        guess,
+        spread,
+        loss,
+        compiled=True,
+        smooth=noise > 0.1 * spread,
     )

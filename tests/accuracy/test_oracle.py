@@ -1,0 +1,37 @@
+"""A quick seeded slice of `make accuracy`, and the special functions beneath it."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+
+from boundwise._numerics import elementary, law
+from boundwise._numerics.runner import run
+from tests.accuracy import oracle
+from tests.accuracy.sweep import FAMILIES, worst_errors
+from tests.references import assert_within, relative_error
+
+
+@pytest.mark.parametrize(("family", "count"), list(zip(FAMILIES, [150, 60, 8, 2], strict=True)))
+def test_random_settings_match_the_oracle(family, count):
+    worst = worst_errors(family, range(count))
+    assert_within({name: value for name, (value, _) in worst.items()}, 1e-11)
+
+
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
+def test_elementary_functions_match_numpy_over_all_doubles(name):
+    rng = np.random.default_rng(0)
+    sizes = np.r_[10 ** rng.uniform(-320, 308, 5000), rng.uniform(0, 2, 5000), 0, 1, 709.7, np.inf]
+    x = np.r_[sizes, -sizes, np.nan]
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(x)
+    np.testing.assert_allclose(run(getattr(elementary, name), x), expected, rtol=1e-15, atol=5e-324)
+
+
+@pytest.mark.parametrize("df", [None, 0.01, 1, 2.5, 10, 300, 1e6])
+def test_tails_are_accurate_on_both_sides_of_every_switch(df):
+    switch = 2.2 if df is None else np.sqrt(4.84 * df / (df + 10))
+    z = np.r_[-3.0, 0, 1e-9, 1, switch * (1 - 1e-12), switch * (1 + 1e-12), 5, 30]
+    with mp.workdps(60):
+        exact = [float(oracle.sf(mp.mpf(value), df and mp.mpf(df))) for value in z]
+    assert relative_error(run(law.sf, z, df), exact) < 3e-13
+    assert relative_error(run(law.isf, exact[3:], df), z[3:]) < 1e-12
