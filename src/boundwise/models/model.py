@@ -180,7 +180,8 @@ class Model(Immutable):
         loss, rule, sd, versus, truth, rng
             As for `risk`.
         start
-            Look on both sides of this truth, in place of the constraint.
+            Look on both sides of this truth, in place of the constraint. Both ends are this truth
+            if the rule loses there.
         dimension
             The number of coordinates under a `Ball`. The ends are then lengths of the truth.
 

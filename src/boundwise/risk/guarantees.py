@@ -138,7 +138,7 @@ OF_RULES = (
     ),
     Result(
         "numerical",
-        "The Bayes density was never worse than the mre one in 53 settings. No proof is known.",
+        "The Bayes density was never worse than the mre one where tried. No proof is known.",
         "|α| < 1; known variances; a half-line, an interval or a box",
         _MANUAL,
         lambda c: (

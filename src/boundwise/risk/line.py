@@ -79,18 +79,25 @@ def average(
     )
 
 
-def average_of_kinked(f: Function, centre: Values, scale: Values, shape: Shape) -> Approx:
+def average_of_kinked(
+    f: Function,
+    centre: Values,
+    scale: Values,
+    shape: Shape,
+    reach: float = REACH,
+    floor: float = 0.0,
+) -> Approx:
     """As `average`, when the kinks are unknown but do not move with the centre.
 
     The line is wound on a circle as long as the normal law, so one mesh serves every centre.
     """
-    start = centre / scale - REACH
+    start = centre / scale - reach
 
     def around(t: Any) -> Values:
-        z = (t - start) % (2 * REACH) - REACH
+        z = (t - start) % (2 * reach) - reach
         return f(centre + scale * z) * normal_weight(z)
 
-    return integrate(around, np.linspace(0, 2 * REACH, 5), shape, tolerance=1e-8)
+    return integrate(around, np.linspace(0, 2 * reach, 5), shape, floor)
 
 
 def turning_point(is_past: Callable[[Any], Any], low: Values, length: Values) -> Values:

@@ -9,7 +9,7 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal
 from boundwise.risk.chebyshev import Approx, Function, Table
-from boundwise.risk.line import REACH, average, span, turning_point
+from boundwise.risk.line import REACH, average, average_of_kinked, span, turning_point
 from boundwise.risk.sampling import Sampling
 
 # A rule's table, and the solver behind it, are good to about this.
@@ -33,6 +33,11 @@ class Cost(NamedTuple):
 
 def is_quadratic(loss: object) -> bool:
     return isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over
+
+
+def size_of(loss: PointLoss) -> float:
+    """A typical value, beside which an absolute error can be judged."""
+    return float(np.min(loss([-1.0, 1.0]))) or 1.0
 
 
 def quadratic_cost(noise: Values, weight: float = 1.0) -> Cost:
@@ -62,20 +67,23 @@ def cost_of(loss: PointLoss, noise: Values) -> Cost:
     if not np.any(noise > 0):
         return Cost(loss, True, sharp, reach)
 
-    def blurred(mean: Values) -> Values:
+    def blurred(mean: Values) -> Approx:
         shape = np.broadcast(mean, noise).shape
-        return average(loss, mean, np.maximum(noise, 1e-300), shape, [0.0], reach, 0.0, sharp).value
+        if isinstance(loss, Power) or np.ndim(noise) or noise < 1e-4:
+            return average(loss, mean, np.maximum(noise, 1e-300), shape, [0.0], reach, 0.0, sharp)
+        return average_of_kinked(loss, mean, noise, shape, reach, 1e-3 * size_of(loss))
 
     @functools.cache
     def table(furthest: float) -> Table:
         steps = np.geomspace(min(noise, 0.5), furthest, 6)
-        return Table(blurred, np.r_[-steps[::-1], 0.0, steps], tolerance=1e-10)
+        return Table(blurred, np.r_[-steps[::-1], 0.0, steps], 1e-3 * size_of(loss), 1e-10)
 
     def tabulated(mean: Values) -> Values:
         furthest = np.clip(span(np.abs(mean))[1], 2.0, 1e100)
         return table(32.0 ** math.ceil(math.log(furthest, 32)))(mean)
 
-    return Cost(blurred if np.ndim(noise) else tabulated, bool(np.any(noise < 0.3)), False, reach)
+    averaged = (lambda mean: blurred(mean).value) if np.ndim(noise) else tabulated
+    return Cost(averaged, bool(np.any(noise < 0.3)), False, reach)
 
 
 def expected_cost(

@@ -52,7 +52,7 @@ class Polar:
         df: Values,
         noise: Noise,
         loss: PointLoss | None = None,
-        directions: Sequence[Values] = (-1.0, 1.0),
+        directions: tuple[Values, Values] = (-1.0, 1.0),
     ) -> None:
         from scipy.special import betaln
 
@@ -66,7 +66,7 @@ class Polar:
             return [math.exp(law.peak), law.width, law.log_total, *ends]
 
         self._typical, self._width, log_total, down, up = by_df(describe, noise, df)
-        furthest = np.max([np.where(sign > 0, up, down) for sign in directions], axis=0)
+        furthest = np.maximum(*(np.where(sign > 0, up, down) for sign in directions))
         self._diverges = np.isinf(furthest)
         self._furthest = np.where(self._diverges, self._typical, furthest)
         self._log_constant = -log_total - betaln(0.5, 0.5 * df)

@@ -10,7 +10,7 @@ from boundwise.noise import Noise
 from boundwise.risk.chebyshev import Approx, Function
 from boundwise.risk.divergence import after_seeing
 from boundwise.risk.line import average
-from boundwise.risk.point import cost_of
+from boundwise.risk.point import cost_of, size_of
 from boundwise.risk.polar import Polar, Ray
 from boundwise.risk.sampling import Sampling
 
@@ -40,7 +40,7 @@ def point_risk(
     """For a rule that scales about the bound. A `constrained` one never passes that bound."""
     cost, anchor = cost_of(loss, sampling.noise / sampling.se), sampling.anchor
     # Errors on the side of the bound are bounded, whatever the noise's tails are.
-    sides = [np.where(np.isinf(sampling.upper), 1, -1), np.where(np.isinf(sampling.lower), -1, 1)]
+    sides = np.where(np.isinf(sampling.upper), 1, -1), np.where(np.isinf(sampling.lower), -1, 1)
     two_sided = not constrained or np.any(sampling.noise > 0)
     polar = Polar(sampling, df, noise, loss, (-1.0, 1.0) if two_sided else sides)
 
@@ -52,7 +52,7 @@ def point_risk(
             kinks = [offset / rate] if cost.bends else []
             return Ray(lambda w: cost.of(w * rate - offset), kinks)
 
-        return polar.average(along, at, float(np.min(loss([-1.0, 1.0]))) or 1.0, cost.sharp)
+        return polar.average(along, at, size_of(loss), cost.sharp)
 
     return sampling.curve(risk, at)
 

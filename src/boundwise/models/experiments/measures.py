@@ -94,7 +94,7 @@ class RiskOf(Measure):
             value = value / rival[0].value
             error = (error + np.abs(value) * rival[0].error) / rival[0].value
         elif isinstance(self.loss, Alpha):
-            value, error = value * self.loss.factor, error * self.loss.factor
+            value, error = np.maximum(value, 0.0) * self.loss.factor, error * self.loss.factor
         missing = np.broadcast_to(0.0 * at, shape)
         value = value + (missing.sum(axis=-1) if self.experiment.is_vector else missing)
         return Risk(at, value, error + 1e-15 * np.abs(value))

@@ -97,7 +97,9 @@ class ScalarExperiment(SampleExperiment):
         ):
             return None
         if rule == "mre":
-            return Approx(unknown_scale.student_risk(self.true.se, self.sd, model.df, 0.0))
+            return Approx(
+                unknown_scale.student_risk(self.true.se + self._gaps(), self.sd, model.df, 0.0)
+            )
         if rule == "bayes" and self.prior == "uniform":
             return unknown_scale.bayes_risk_under_kl(
                 at, self.sd, self.true, model.df, model.prior_power
@@ -120,6 +122,10 @@ class ScalarExperiment(SampleExperiment):
             estimate, loss, at, true, model.df, model.noise, rule != "mre"
         )
 
+    def _gaps(self) -> Values:
+        """NaN in the rows where the model has a missing value, and 0 elsewhere."""
+        return 0.0 * self._first(self.fit_at(self.true.anchor).raw)
+
     def _is_quick(self, loss: PointLoss, rule: Rule) -> bool:
         return self._is_plain and (rule == "mle" or point.is_quadratic(loss))
 
@@ -133,7 +139,7 @@ class ScalarExperiment(SampleExperiment):
     def _density_risk(self, at: Values, loss: Alpha, rule: Rule) -> Approx | None:
         stated, true, sd, true_sd = self.stated, self.true, self.sd, self.true_sd
         if rule == "mre":
-            return divergence.of_mre(loss, stated.se, sd, true, true_sd)
+            return divergence.of_mre(loss, stated.se + self._gaps(), sd, true, true_sd)
         if rule != "bayes" or loss.alpha == 1:
             return self._normal_density_risk(at, loss, rule)
         if self.prior == "uniform" and loss.alpha == -1:

@@ -64,7 +64,7 @@ def crossing(ratio: RiskOf, start: Values | None) -> Interval:
         found = search.first_excess(
             excess, np.where(np.isinf(end), np.nan, end), sign * unit, shape
         )
-        return np.where(np.isinf(end), end, found)[()]
+        return np.asarray(np.where(np.isinf(end), end, found))[()]
 
     below = outwards(lower, -1.0) if start is not None or not experiment.is_vector else lower
     return Interval(np.maximum(below, 0.0) if experiment.is_vector else below, outwards(upper, 1.0))
