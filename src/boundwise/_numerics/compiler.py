@@ -12,13 +12,17 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from boundwise._numerics.link_only import LinkOnly
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
 on_compile: list[Callable[[], object]] = []
 """Called before anything is compiled, so that a front end can explain the pause."""
 
-OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS = {"pipeline_class": LinkOnly, **_ARITHMETIC}
+"""For a function that only compiled code calls."""
 
 
 def jitable(function: Callable[P, R]) -> Callable[P, R]:
@@ -63,7 +67,7 @@ def cached_dispatcher(function: Any, variant: str, uses: Iterable[Any], **names:
     identity = repr((variant, [(state.st_size, state.st_mtime_ns) for state in states]))
     copy = FunctionType(function.__code__, function.__globals__ | names)
     copy.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-    options = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
+    options = {"nogil": True, "no_cfunc_wrapper": True, **_ARITHMETIC}
     try:
         return numba.njit(cache=True, **options)(copy)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
