@@ -82,6 +82,15 @@ def test_a_band_about_contradictory_data_does_not_collapse():
     assert np.all(upper - lower > 4)
 
 
+def test_ranges_follow_the_rows_of_the_bounds_and_of_the_contrasts():
+    within = bw.Polyhedron([[1, -1, 0]], 0, 2) & bw.Between(
+        [[-math.inf, 1, 0], [-math.inf, 3, 0]], [math.inf, 4, 1]
+    )
+    fit = bw.Estimates(within=within, se=100).fit([4.0, 3.5, 0.5])
+    assert_allclose(fit.interval(), [[[1, 1, 0], [3, 3, 0]], [[6, 4, 1], [6, 4, 1]]], atol=1e-12)
+    assert_allclose(fit.of([[1, 0, 1], [1, 1, 0]]).interval(), [[1, 6], [7, 10]])
+
+
 def test_intervals_are_cut_to_what_the_constraint_implies():
     def model(text):
         return bw.Estimates(within=text, se=10, names=list("abc")).fit([0.1, 0.2, 0.3])

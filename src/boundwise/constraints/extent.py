@@ -1,31 +1,71 @@
-"""The range of a weighted sum of the parameters over a region."""
+"""The range of a weighted sum of the parameters over a region.
+
+`units` are typical errors of the parameters, which say what counts as negligible.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from boundwise.constraints.region import Region
+from boundwise.constraints.projection import unit_rows
+from boundwise.constraints.region import MOST_PARAMETERS, Region
 
+_NEGLIGIBLE = 1e-12
 _SOLVED = 0
 
 
 def parameter_ranges(region: Region, units: Any) -> tuple[Any, Any]:
     """The smallest and largest allowed value of each parameter."""
-    return region.bounds if region.forest else _by_programming(region, np.eye(region.size), units)
+    if region.forest:
+        return region.bounds
+    lows, highs = _ranges(region, np.eye(region.size), units)
+    return np.maximum(lows, region.floor), np.minimum(highs, region.ceiling)
 
 
 def contrast_range(region: Region, weights: Any, units: Any) -> tuple[Any, Any]:
-    """The same for weights @ θ. `units` are typical errors, which set the solver's tolerance."""
-    forest, each_alone = region.forest, np.all(np.count_nonzero(weights, axis=-1) <= 1)
-    if forest and (each_alone or not len(forest.children)):
-        with np.errstate(invalid="ignore"):
-            ends = [np.where(weights == 0, 0.0, weights * bound) for bound in region.bounds]
-        return np.minimum(*ends).sum(axis=-1), np.maximum(*ends).sum(axis=-1)
-    distinct, index = np.unique(weights.reshape(-1, region.size), axis=0, return_inverse=True)
-    lows, highs = _by_programming(region, distinct, units)
-    chosen = index.reshape(*weights.shape[:-1], 1) == np.arange(len(distinct))
-    return np.where(chosen, lows, 0.0).sum(axis=-1), np.where(chosen, highs, 0.0).sum(axis=-1)
+    """The same for weights @ θ."""
+    is_box = region.forest is not None and not len(region.forest.children)
+    if is_box or np.all(np.count_nonzero(weights, axis=-1) == 1):
+        return _range_of_sum(weights, *parameter_ranges(region, units))
+    directions = weights.reshape(-1, region.size)
+    ends = _ranges(region, np.nan_to_num(directions), units)
+    shape = np.broadcast_shapes(weights.shape[:-1], ends[0].shape[:-1])
+    which = np.broadcast_to(np.arange(len(directions)).reshape(weights.shape[:-1]), shape)
+    low, high = (
+        np.take_along_axis(np.broadcast_to(end, (*shape, len(directions))), which[..., None], -1)
+        for end in ends
+    )
+    return low[..., 0], high[..., 0]
+
+
+def _range_of_sum(weights: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
+    """If each term may lie anywhere between its own bounds."""
+    with np.errstate(invalid="ignore"):
+        ends = [np.where(weights == 0, 0.0, weights * bound) for bound in (lower, upper)]
+    return np.minimum(*ends).sum(axis=-1), np.maximum(*ends).sum(axis=-1)
+
+
+def _ranges(region: Region, directions: Any, units: Any) -> tuple[Any, Any]:
+    """With the directions on the last axis, after any rows that the bounds have."""
+    if region.size > MOST_PARAMETERS:
+        return _by_programming(region, directions, units)
+    matrix, lower, upper = region.dense
+    (normals, lengths), (targets, sizes) = unit_rows(matrix * units), unit_rows(directions * units)
+    shares, _, rank, _ = np.linalg.lstsq(normals.T, targets.T)
+    # Nothing bounds a direction that is no combination of the rows.
+    spanned = np.abs(shares.T @ normals - targets).max(axis=-1) < _NEGLIGIBLE
+    batch = np.broadcast_shapes(lower.shape[:-1], upper.shape[:-1])
+    lows, highs = (np.full((*batch, len(directions)), end) for end in (-math.inf, math.inf))
+    if rank == len(matrix):
+        weights = np.where(np.abs(shares.T) < _NEGLIGIBLE, 0.0, shares.T) * sizes[:, None] / lengths
+        found = _range_of_sum(weights[spanned], lower[..., None, :], upper[..., None, :])
+        lows[..., spanned], highs[..., spanned] = found
+    elif spanned.any():
+        lows[..., spanned], highs[..., spanned] = _by_programming(
+            region, directions[spanned], units
+        )
+    return lows, highs
 
 
 def _by_programming(region: Region, directions: Any, units: Any) -> tuple[Any, Any]:
@@ -46,8 +86,8 @@ def _by_programming(region: Region, directions: Any, units: Any) -> tuple[Any, A
     def least(direction: Any, box: Any) -> float:
         cost = direction * units
         length = np.abs(cost).max()
-        if np.isnan(box).any() or not length > 0:
-            return 0.0 if length == 0 else math.nan
+        if np.isnan(box).any() or not length:  # the row is missing
+            return math.nan
         result = optimize.milp(cost / length, constraints=constraints, bounds=tuple(box / units))
         return float(result.fun * length) if result.status == _SOLVED else -math.inf
 

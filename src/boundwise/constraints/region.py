@@ -141,7 +141,10 @@ def relative(se: Any) -> Any:
 
 def precisions(se: Any) -> Any:
     """Weights in proportion to 1/se²."""
-    return relative(se) ** -2
+    if se.size and not 1e-70 < se.min() <= se.max() < 1e70:
+        se = relative(se)
+    weights = np.square(se)
+    return np.reciprocal(weights, out=weights)
 
 
 def covariance(se: Any, corr: Any) -> Any:

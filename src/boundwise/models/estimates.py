@@ -206,7 +206,8 @@ class Estimates(Model):
         region = self._region or Intersection(self.within)._region(parameters)
         each = np.ones(parameters.size)
         df = np.asarray(self.df)[..., None] if self.df_each is None else self.df_each * each
-        errors = Errors(self.se * each, self._corr, df)
+        se = np.broadcast_to(self.se, (*np.shape(self.se)[:-1], parameters.size))
+        errors = Errors(se, self._corr, df)
         given = {"se": errors.se, "df": df, "lower": region.floor, "upper": region.ceiling, "x": x}
         x = np.broadcast_to(x, checks.common_shape(**given))
         for values in given.values():

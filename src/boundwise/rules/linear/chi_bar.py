@@ -11,7 +11,7 @@ import numpy as np
 
 from boundwise.constraints.cones import standard_normals
 from boundwise.constraints.projection import shortest_steps, unit_rows
-from boundwise.constraints.region import Region, precisions, relative
+from boundwise.constraints.region import MOST_PARAMETERS, Region, precisions, relative
 from boundwise.rules.linear.level_probabilities import MOST_GROUPS, level_probabilities
 from boundwise.rules.linear.problem import Errors
 
@@ -56,7 +56,9 @@ def _exact_weights(cone: Region, errors: Errors) -> Any:
             weights = np.convolve(weights, [0.5, 0.5])
         return np.pad(weights, (fixed, 0))
     if forest and forest.is_chain and cone.size <= MOST_GROUPS:
-        ranked = np.atleast_2d(np.minimum(precisions(errors.se), 1e60)[..., forest.ranking])
+        ranked = np.atleast_2d(
+            np.minimum(precisions(relative(errors.se)), 1e60)[..., forest.ranking]
+        )
         if not len(cone.bounded) and cone.size > 4:
             return level_probabilities(ranked)[:, ::-1]
         # A bound at one end acts as one more group, which is known exactly.
@@ -64,7 +66,7 @@ def _exact_weights(cone: Region, errors: Errors) -> Any:
             if not bound.any() and np.isinf(other).all():
                 exact = 1e18 * ranked.max(axis=1, keepdims=True)
                 return level_probabilities(np.hstack([exact, ranked[:, ::step]]))[:, ::-1]
-    if forest and len(forest.children) > 3:
+    if forest and (len(forest.children) > 3 or cone.size > MOST_PARAMETERS):
         return None
     matrix, lower, upper = cone.dense
     signs = np.isfinite(lower) * 1.0 - np.isfinite(upper)

@@ -36,12 +36,18 @@ class Errors(NamedTuple):
         corr = None if self.corr is None else take(self.corr, shape, index, axes=2)
         return Errors(take(self.se, shape, index), corr, take(self.df, shape, index))
 
-    def squared_length(self, step: Any) -> Values:
-        """stepᵀ cov⁻¹ step."""
-        standard = step / self.se
-        if self.corr is not None:
-            standard = np.einsum("...ij,...j", np.linalg.inv(cholesky(self.corr)), standard)
-        return np.einsum("...i,...i", standard, standard)
+    def whitened(self, first: Any, second: Any) -> Any:
+        """first − second, in coordinates where the errors are standard normal."""
+        step = first - second
+        step /= self.se
+        if self.corr is None:
+            return step
+        inverse = np.linalg.inv(cholesky(self.corr))
+        return step @ inverse.T if inverse.ndim == 2 else np.einsum("...ij,...j", inverse, step)
+
+    def squared_distance(self, first: Any, second: Any) -> Values:
+        step = self.whitened(first, second)
+        return np.einsum("...i,...i", step, step)
 
     def of(self, weights: Any) -> Values:
         """The standard error of weights @ x."""

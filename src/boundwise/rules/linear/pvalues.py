@@ -10,7 +10,7 @@ from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise.constraints import cones
 from boundwise.constraints.projection import ROUNDING, EmptyError
-from boundwise.constraints.region import Region
+from boundwise.constraints.region import MOST_PARAMETERS, Region
 from boundwise.rules.linear.chi_bar import chi_bar_tail, tail
 from boundwise.rules.linear.problem import Errors, LinearProblem
 
@@ -26,7 +26,7 @@ def conflict_pvalue(problem: LinearProblem) -> Values:
     """
     if rough := problem.errors.separate:
         problem = _as_if_known(problem, lambda weighted: weighted.mle)
-    statistic = problem.errors.squared_length(problem.x - problem.mle)
+    statistic = problem.errors.squared_distance(problem.x, problem.mle)
     width = _slab_width(problem)
     if width is not None:
         df, distance = problem.errors.df[..., 0], np.sqrt(statistic)
@@ -49,9 +49,9 @@ def null_pvalue(problem: LinearProblem) -> Values:
     problem = LinearProblem(problem.x, problem.errors, cone, problem.sampling)
     if rough := problem.errors.separate:
         problem = _as_if_known(problem, _null_fit)
-    statistic = problem.errors.squared_length(problem.mle - _null_fit(problem))
+    statistic = problem.errors.squared_distance(problem.mle, _null_fit(problem))
     rounding = 1e-10 + ROUNDING * cone.size * np.abs(problem.x / problem.errors.se).max(axis=-1)
-    statistic = np.where(statistic <= rounding**2, 0.0, statistic)
+    statistic = np.where(np.sqrt(statistic) <= rounding, 0.0, statistic)
     cone = cones.recession_cone(cone)
     return _pvalue(statistic, np.arange(_rank(cone), -1, -1), cone, problem.errors, rough)
 
@@ -61,18 +61,18 @@ def worst_conflict(problem: LinearProblem, threshold: float) -> tuple[int, float
 
     A p-value can cost far more than a fit, so only the rows farthest outside are tested.
     """
-    errors, step = problem.errors, problem.x - problem.mle
+    errors = problem.errors
     with np.errstate(over="ignore"):
-        parts = (
-            (step / errors.se) ** 2 if errors.separate else errors.squared_length(step)[..., None]
-        )
-    farthest = np.fmax.reduce(parts.sum(axis=-1), axis=None, initial=0.0)
+        statistic = errors.squared_distance(problem.x, problem.mle)
+    farthest = np.fmax.reduce(statistic, axis=None, initial=0.0)
     # No p-value is below that of a single inequality with known errors.
     if 0.5 * math.erfc(math.sqrt(farthest / 2)) >= threshold:
         return None
     rows = np.zeros(1, np.int64)
     if problem.shape:
-        df = np.minimum(errors.df, 1e12)
+        df, parts = np.minimum(errors.df, _AS_GOOD_AS_KNOWN), statistic[..., None]
+        if errors.separate:
+            parts = errors.whitened(problem.x, problem.mle) ** 2
         surprise = np.nan_to_num((df * np.log1p(parts / df)).sum(axis=-1)).ravel()
         rows = np.argpartition(-surprise, min(_SUSPECTS, surprise.size) - 1)[:_SUSPECTS]
         problem = problem.take(np.unravel_index(rows, problem.shape))
@@ -145,7 +145,7 @@ def _slab_width(problem: LinearProblem) -> Values | None:
     """In standard errors, if the region bounds just one weighted sum."""
     region = problem.region
     joint = len(region.forest.children) if region.forest else len(region.rows)
-    if joint + len(region.bounded) != 1:
+    if joint + len(region.bounded) != 1 or region.size > MOST_PARAMETERS:
         return None
     matrix, lower, upper = region.dense
     return (upper - lower)[..., 0] / problem.errors.of(matrix[0])
