@@ -139,6 +139,11 @@ def test_the_conflict_test_between_two_bounds_is_the_likelihood_ratio_test(ends)
     assert_allclose(pvalues, exact, rtol=1e-10)
 
 
+def test_a_bound_that_no_count_could_reach_is_as_good_as_none():
+    fit = bw.OnePoisson(within=bw.Between(5, 1e30)).fit(1)
+    assert fit.conflict_pvalue == pytest.approx(stats.poisson.cdf(1, 5))
+
+
 def test_the_screen_for_conflicts_misses_none():
     x1, x2 = np.mgrid[:41, :16]
     for odds in 0.01, 1, 30:

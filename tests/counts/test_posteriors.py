@@ -164,6 +164,7 @@ def test_a_known_ratio_pools_the_samples_and_a_known_signal_is_a_point():
     assert rate.of("ratio").estimate() == 1
     known = bw.OnePoisson(within=bw.Between(2, 2), background=1).fit(5)
     assert known.estimate() == 2
+    assert_allclose(known.predict().interval(0.9), stats.poisson.interval(0.9, 3))
     assert known.predict().pmf(4) == pytest.approx(stats.poisson.pmf(4, 3), rel=1e-10)
 
 
@@ -191,6 +192,11 @@ def test_the_odds_ratio_against_integration():
     mean = 3.5 / 6.5 * 7.5 / 4.5 * above(1, (4.5, 6.5), (4.5, 8.5)) / above(1)
     assert posterior.mean() == pytest.approx(mean, rel=1e-9)
     assert fit.log_mass == pytest.approx(math.log(above(1)), rel=1e-9)
+
+
+def test_on_a_very_short_range_the_odds_ratio_is_uniform():
+    fit = bw.TwoBinomial(n1=5, n2=5, odds_ratio=bw.Between(1, 1 + 2**-30)).fit(0, 2)
+    assert fit.of("ratio").posterior.std() == pytest.approx(2**-30 / 12**0.5, rel=1e-5, abs=0)
 
 
 def test_the_second_sample_is_the_first_of_the_mirrored_model():

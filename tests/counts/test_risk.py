@@ -73,6 +73,9 @@ def test_large_counts_are_simulated():
     risk = RATES.risk([1e6, 7e5], rule="mre")
     assert risk.method == "simulated"
     assert abs(risk.value - 1e6) < 4 * risk.error < 1e4
+    # Far from the bound, a prediction from as much data as it predicts loses log(2)/2.
+    risk = bw.OnePoisson().risk([1e3, 1e6], bw.KL(), draws=4096)
+    assert np.all(np.abs(risk.value - math.log(2) / 2) < 4 * risk.error + 1e-4)
 
 
 @pytest.mark.parametrize("side", ["both", "lower", "upper"])

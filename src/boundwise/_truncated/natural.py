@@ -75,6 +75,14 @@ class _Density(Density):
             return below / (1 + np.exp(right - left)) + above / (1 + np.exp(left - right))
 
 
+def noise_at(eta: Any, steepness: Any, width: Any) -> Any:
+    """What rounding η does to a log density, and to an offset within a range of that width.
+
+    The quadrature's error estimate is far above its error, so it is given some slack as well.
+    """
+    return 1e-10 + 4e-16 * (1 + np.abs(eta)) * (steepness + 1 / width)
+
+
 def density(natural: Natural, future: Window = OPEN, of_eta: bool = False) -> _Density:
     """The posterior of η, times the chance of `future`. It is log-concave.
 
@@ -88,8 +96,7 @@ def density(natural: Natural, future: Window = OPEN, of_eta: bool = False) -> _D
         guess = np.where(allowed == raw, guess, run(logit_beta.joint_mode, allowed, own, other.law))
     guess = np.clip(guess, natural.lower, natural.upper)
     sizes = [np.minimum(law.a, law.b) for law in (own, other.law, future.law)]
-    # The quadrature's error estimate is far above its error, so it can be given some slack.
-    noise = 1e-10 + 4e-16 * (1 + np.abs(guess)) * (sizes[0] + sizes[1] + sizes[2])
+    noise = noise_at(guess, sum(sizes), natural.upper - natural.lower)
     setting = (own, other, future, float(of_eta))
     step = 1.5 / np.sqrt(sizes[0] + 0.5)
     return _Density(Weight(_weight, setting, guess, step, natural.lower, natural.upper, noise))

@@ -1,4 +1,7 @@
 from .base import Distribution as Distribution
+from .counts import Discrete as Discrete
+from .ordered import OrderedPosterior as OrderedPosterior
+from .polyhedral import PolyhedralPosterior as PolyhedralPosterior
 from .skewed import GeneralisedSkewNormal as GeneralisedSkewNormal
 from .skewed import GeneralisedSkewStudent as GeneralisedSkewStudent
 from .truncated import Normal as Normal

@@ -62,8 +62,8 @@ class Count(Discrete):
 
     @cached_property
     def _size(self) -> Values:
-        number, exposure = self._parameters[0]
-        return np.where(np.less(number, ENDLESS), number, exposure)[()]
+        trials = self._parameters[0]
+        return trials.number if np.any(trials.number != ENDLESS) else trials.exposure
 
     def support(self) -> Interval:
         number, missing = self._parameters[0].number, missing_rows(self._parameters)

@@ -13,6 +13,7 @@ from boundwise._numerics.elementary import exp, log_add
 from boundwise._numerics.lanes import Lanes, minimum, sqrt
 from boundwise._numerics.logit_beta import Law
 from boundwise._numerics.quadrature import integrate
+from boundwise._truncated.natural import noise_at
 from boundwise.distributions.base import Interval
 from boundwise.distributions.bounded import Bounded
 
@@ -48,7 +49,7 @@ class OddsRatio(Bounded):
             lower, upper = map(np.log, ends)
         guess = np.clip(first.centre - second.centre, lower, upper)
         sizes = [np.minimum(law.a, law.b) + 0.5 for law in (first, second)]
-        noise = 1e-10 + 4e-16 * (1 + np.abs(guess)) * (sizes[0] + sizes[1])
+        noise = noise_at(guess, sum(sizes), upper - lower)
         step = 1.5 / np.sqrt(np.minimum(*sizes))
         return Density(Weight(_weight, (first, second, noise), guess, step, lower, upper, noise))
 

@@ -1,7 +1,7 @@
 """What the count models share: fitting, risk and coverage."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
 from boundwise.models.count_fit import LARGEST_COUNT, CountFit, future_size, whole
 from boundwise.models.fit import SIDES
 from boundwise.models.model import Model
-from boundwise.risk.counts import Score, average, divergence, span
+from boundwise.risk.counts import Score, average, divergence, extent
 from boundwise.risk.results import Coverage, Risk
 from boundwise.rules.counts.densities import plug_in
 from boundwise.rules.counts.problem import Counts
@@ -72,7 +72,7 @@ class CountModel(Model):
             estimates = [fit.estimate(loss, one) for one in rules]
             return [loss(estimate - world.target) for estimate in estimates]
 
-        inner = span(world.future)[1] if isinstance(loss, Alpha) else 1
+        inner = world.future_counts() if isinstance(loss, Alpha) else 1
         means, ratio, method = world.average(score, draws, rng, inner)
         value, error = means[0] if versus is None else ratio
         return Risk(world.at, value, error, method)
@@ -122,6 +122,10 @@ class CountModel(Model):
         value = np.minimum(covered.value, 1.0)
         return Coverage(world.at, value, covered.error, length.value, length.error, method)
 
+    def crossing(self, *_: Any, **__: Any) -> NoReturn:
+        """Not offered for counts, whose rules may lose inside the constraint too."""
+        raise UnsupportedError("crossing() is not available for counts. Use risk(versus=...).")
+
     def _hardest_truths(self, level: float, kind: str, side: str) -> Values:
         """Coverage drops where a count's interval ends, and has no minimum between such places."""
         problem = self._problem
@@ -169,7 +173,13 @@ class _World:
     def fit(self, counts: Sequence[Values]) -> CountFit:
         return CountFit(self._model, self._model._problem.with_counts(*counts))
 
-    def average(self, score: Score, draws: int | None, rng: Seed, inner: int = 1) -> Any:
+    def future_counts(self) -> float:
+        """Roughly how many values of the future count a density loss must be summed over."""
+        ratio = np.fmax.reduce(self.size / self._model._problem.first.size, axis=None, initial=0.0)
+        first, last = extent(self.future)
+        return float((last - first + 1) * np.sqrt(1 + ratio))
+
+    def average(self, score: Score, draws: int | None, rng: Seed, inner: float = 1) -> Any:
         if draws is not None:
             draws = int(checks.single("draws", whole("draws", draws, 1)))
         return average(score, self._laws, self._shape, draws, rng, inner)

@@ -18,13 +18,20 @@ Score = Callable[[Sequence[Values], Any], Sequence[Values]]
 
 _TAILS = (1e-15, 1e-45, 1e-135, 1e-280)
 _MOST_TERMS_A_TRUTH, _MOST_TERMS = 2**22, 2**29
+_MOST_FUTURE_COUNTS = 4000
 _OUTCOMES_PER_CALL = 2**21
 
 
-def span(law: Distribution, tail: float = _TAILS[0]) -> tuple[Values, int]:
+def _span(law: Distribution, tail: float = _TAILS[0]) -> tuple[Values, int]:
     """The first count of each row, and a number of counts that leaves out no more than `tail`."""
     first = law.ppf(tail)
     return first, int(np.fmax.reduce(law.isf(tail) - first, axis=None, initial=0.0)) + 1
+
+
+def extent(law: Distribution, tail: float = _TAILS[0]) -> tuple[float, float]:
+    """The least and greatest counts that matter in any row."""
+    last = float(np.fmax.reduce(law.isf(tail), axis=None, initial=0.0))
+    return float(np.fmin.reduce(law.ppf(tail), axis=None, initial=last)), last
 
 
 def average(
@@ -33,14 +40,15 @@ def average(
     shape: Shape,
     draws: int | None,
     rng: Seed,
-    inner: int,
+    inner: float,
 ) -> tuple[list[Approx], Approx, Method]:
     """The mean of each result, the ratio of the first to the last, and how they were found.
 
     `laws` are those of the counts, and `inner` is the number of terms that `score` sums for each.
     """
-    terms = inner * math.prod(span(law)[1] for law in laws)
-    if draws is None and terms <= _MOST_TERMS_A_TRUTH and terms * math.prod(shape) <= _MOST_TERMS:
+    terms = inner * math.prod(_span(law)[1] for law in laws)
+    few = terms <= _MOST_TERMS_A_TRUTH and terms * math.prod(shape) <= _MOST_TERMS
+    if draws is None and few and inner <= _MOST_FUTURE_COUNTS:
         for tail in _TAILS:
             # A loss that grows fast can make the far tails count.
             sums = _summed(score, laws, shape, tail)
@@ -69,7 +77,7 @@ def _summed(score: Score, laws: Sequence[Distribution], shape: Shape, tail: floa
     """The error of each sum is taken to be that of rounding, and its terms at the edge."""
     axes = []
     for axis, law in enumerate(laws):
-        first, length = span(law, tail)
+        first, length = _span(law, tail)
         steps = np.arange(length).reshape(-1, *(1,) * (len(laws) - 1 - axis + len(shape)))
         counts, highest = first + steps, law.support().upper
         at_edge = ((steps == 0) & (first > 0)) | ((steps == length - 1) & (counts < highest))
@@ -107,7 +115,6 @@ def divergence(loss: Alpha, truth: Any, prediction: Any, chance: Values | None) 
     if chance is not None:
         return loss.factor * term(source.ppf(chance), drawn=True)
     tail = _TAILS[0] if abs(loss.alpha) == 1 else _TAILS[0] ** 2
-    first = np.fmin.reduce(source.ppf(tail), axis=None, initial=math.inf)
-    last = np.fmax.reduce(source.isf(tail), axis=None, initial=0.0)
+    first, last = extent(source, tail)
     # One count at a time, so that rows with the same outcome share the work.
-    return loss.factor * sum(term(y, drawn=False) for y in np.arange(min(first, last), last + 1))
+    return loss.factor * sum(term(y, drawn=False) for y in np.arange(first, last + 1))

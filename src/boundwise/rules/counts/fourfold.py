@@ -18,6 +18,7 @@ from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import largest, run
 
 _OVERWHELMING = 1e290
+_OUT_OF_REACH = 2e10
 _ROUNDING = 1e-14
 
 
@@ -116,7 +117,9 @@ def conflict_pvalue(table: Table, lower: Values, upper: Values) -> Values:
     near: Values = np.where(sign > 0, lower, upper)
     far: Values = np.where(sign > 0, upper, lower)
     pvalue = _chance(count, near, sign, table)
-    far = np.where((far > 0) & (far < math.inf) & (sign != 0), far, np.nan)
+    # An end that no count could reach is no less favourable, and would take too long to sum.
+    in_reach = run(_nearest, far, far, table) < _OUT_OF_REACH
+    far = np.where((far > 0) & (far < math.inf) & in_reach & (sign != 0), far, np.nan)
     if not np.isnan(far).all():
         opposite = _as_unlikely(table._replace(count=count), near, far, sign)
         for odds in near, far:
