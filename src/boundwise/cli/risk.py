@@ -134,12 +134,14 @@ def risk(
         curve = _RiskCurve(model, question, setting.family)
     else:
         curve = _CoverageCurve(model, question, setting.family, question.interval)
-    at = truths.values(setting, within)
+    # An interval for the constrained quantity itself never covers a truth outside.
+    is_cut = question.interval not in (None, "prediction") and not setting.is_pair
+    at = truths.values(setting, within, is_cut)
     result = curve.result(setting.truths(at))
     frame = pl.DataFrame({"at": at, "allowed": within.contains(at), **curve.columns(result)})
     if plot is not None:
         if result.method == "exact" and truths.at is None and at.size < _POINTS_TO_DRAW:
-            at = truths.values(setting, within, _POINTS_TO_DRAW)
+            at = truths.values(setting, within, is_cut, _POINTS_TO_DRAW)
             result = curve.result(setting.truths(at))
         with picture_file(plot) as ax:
             labels = {"xlabel": f"true {setting.quantity}", "ylabel": curve.ylabel}

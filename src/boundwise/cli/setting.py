@@ -48,19 +48,19 @@ class Setting:
     """The true rate or proportion behind the second count."""
 
     @property
-    def _is_pair(self) -> bool:
+    def is_pair(self) -> bool:
         others = self.other_se, self.other_exposure, self.other_trials, self.other_true
         return self.family == "binomial" or any(other is not None for other in others)
 
     @property
     def is_ratio(self) -> bool:
-        return self._is_pair and self.family != "normal"
+        return self.is_pair and self.family != "normal"
 
     @property
     def quantity(self) -> str:
         """What the constraint is on."""
         names = {"normal": ("value", "difference"), "poisson": ("signal", "rate ratio")}
-        return names.get(self.family, ("", "odds ratio"))[self._is_pair]
+        return names.get(self.family, ("", "odds ratio"))[self.is_pair]
 
     def constraint(self, bounds: Bounds) -> Any:
         if self.family != "normal" and bounds.near is not None:
@@ -71,7 +71,7 @@ class Setting:
     def model(self, within: Any) -> Any:
         from boundwise.tables._model import ColumnModel
 
-        options: Any = vars(self) | {"other": 0.0 if self._is_pair else None}
+        options: Any = vars(self) | {"other": 0.0 if self.is_pair else None}
         if (options.pop("other_true") is not None) != self.is_ratio:
             raise ValueError("--other-true goes with two counts, which cannot do without it.")
         chosen = ColumnModel.of("", within, options)
@@ -113,7 +113,7 @@ class Truths:
     points: int = 21
     """How many."""
 
-    def values(self, setting: Setting, within: Any, points: int | None = None) -> Any:
+    def values(self, setting: Setting, within: Any, inside: bool, points: int | None = None) -> Any:
         import numpy as np
 
         if self.at is not None and self.range is not None:
@@ -124,7 +124,8 @@ class Truths:
             raise ValueError("--at and --range take finite numbers.")
         if self.at:
             return np.array(self.at, float)
-        first, last = self.range or _usual_range(setting, within.lower, within.upper)
+        usual = _usual_range(setting, within.lower, within.upper)
+        first, last = self.range or (within.project(usual) if inside else usual)
         values = np.linspace(first, last, points or self.points)
         # A value that is a bound but for rounding must not fall outside the constraint.
         nearest = within.project(values)

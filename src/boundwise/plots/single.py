@@ -39,10 +39,10 @@ def densities(
     >>> ax.get_ylabel()
     'density'
     """
-    style.finite_range(estimate)
-    support, body = posterior.support(), posterior.interval(1 - 2 * _TAIL)
+    support, body = posterior.support(), _body(posterior, _TAIL)
+    style.finite_range(body)
     unit = unit if hasattr(prediction, "pmf") else 1.0
-    future = () if prediction is None else np.divide(prediction.interval(1 - 10 * _TAIL), unit)
+    future = () if prediction is None else np.divide(_body(prediction, 5 * _TAIL), unit)
     start, stop = style.finite_range(raw, estimate, interval, body, future)
     margin = 0.06 * (stop - start or abs(start) or 1.0)
     start, stop = start - margin, stop + margin
@@ -60,7 +60,14 @@ def densities(
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= 1.05 * top])
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     style.shade_outside(ax, *support)
-    return style.finish(ax, label, "density")
+    return style.finish(ax, label, "probability" if hasattr(posterior, "pmf") else "density")
+
+
+def _body(law: Distribution, tail: float) -> Interval:
+    """The range worth drawing. Heavy tails would squeeze all the rest into a line."""
+    (lower, upper), (first, third) = law.interval(1 - 2 * tail), law.interval(0.5)
+    reach = 8 * (third - first) or np.inf
+    return Interval(np.maximum(lower, first - reach), np.minimum(upper, third + reach))
 
 
 def _posterior(ax: "Axes", law: Distribution, body: Interval, start: float, stop: float) -> float:
@@ -68,13 +75,20 @@ def _posterior(ax: "Axes", law: Distribution, body: Interval, start: float, stop
     if body.lower == body.upper:
         ax.axvline(body.lower, label="posterior", **style.line_style(0))
         return 0.0
+    if hasattr(law, "pmf"):
+        x = np.unique(law.ppf(np.linspace(0, 1, _POINTS)))
+        chances = law.pmf(x)
+        x, chances = x[chances > 0], chances[chances > 0]
+        ax.vlines(x, 0, chances, color=style.BLUE, linewidth=3, label="posterior")
+        return float(chances.max())
     inner = np.linspace(*body, _POINTS)
     x = np.union1d(inner, np.linspace(start, stop, _POINTS))
     height = law.pdf(x)
+    top = height.max() if np.isfinite(height).all() else 1.5 * law.pdf(inner[5:-5]).max()
     x, height = x[np.isfinite(height)], height[np.isfinite(height)]
     ax.fill_between(x, height, color=style.PALE, alpha=0.7, linewidth=0)
     ax.plot(x, height, label="posterior", **style.line_style(0))
-    return float(min(height.max(), 1.5 * law.pdf(inner[5:-5]).max()))
+    return float(top)
 
 
 def _prediction(ax: "Axes", law: Any, unit: float, body: Any, start: float, stop: float) -> float:
