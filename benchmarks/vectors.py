@@ -107,7 +107,7 @@ def main():
 
         for name, (ours, theirs) in sized(FEW).items():
             np.testing.assert_allclose(ours(), theirs(), atol=1e-6, err_msg=name)
-            is_quick = not se.ndim or name.endswith(("posterior mean", "KL logpdf"))
+            is_quick = not (se.ndim and "Hellinger" in name)
             rows = ROWS if is_quick else FEW
             compare(name, sized(rows)[name][0], rows, {"SciPy": (theirs, FEW)})
 

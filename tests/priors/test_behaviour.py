@@ -205,3 +205,35 @@ def test_the_flat_prior_imports_none_of_this():
         "assert not {'scipy.stats', 'boundwise.models.priors'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_a_batch_with_a_standard_error_each_is_conjugate_too(threads, monkeypatch):
+    monkeypatch.setenv("BOUNDWISE_THREADS", threads)
+    rng = np.random.default_rng(1)
+    x, se = rng.normal(size=12_000), rng.uniform(0.8, 1.2, 12_000)
+    posterior = bw.OneSample(se=se, within=bw.AtLeast(0), prior=stats.norm()).fit(x).posterior
+    exact = bw.distributions.TruncatedNormal(x / (1 + se**2), se / np.hypot(1, se), lower=0)
+    assert_allclose(posterior.mean(), exact.mean(), rtol=1e-10)
+    assert_allclose(posterior.median(), exact.median(), rtol=1e-10)
+
+
+def test_many_draws_of_a_discrete_posterior_are_exactly_its_atoms():
+    posterior = bw.OneSample(se=1, within=bw.Between(0.1, 0.7), prior="boundary").fit(0).posterior
+    assert set(posterior.rvs(5000, rng=0)) == {0.1, 0.7}
+
+
+def test_a_newer_scipy_distribution_never_changes_silently_in_a_pickle():
+    model = bw.OneSample(se=1.0, within=LINE, prior=stats.Normal(mu=4.0, sigma=1.0))
+    assert_allclose(model.fit(0.0).estimate(), 2.0)
+    if pickle.loads(pickle.dumps(model.prior)).mean() == 4.0:
+        assert_allclose(pickle.loads(pickle.dumps(model)).fit(0.0).estimate(), 2.0)
+    else:
+        with pytest.raises(ValueError, match="lost the parameters"):
+            pickle.loads(pickle.dumps(model))
+
+
+def test_a_spike_that_cannot_be_found_is_an_error():
+    parts = [stats.Normal(), stats.Normal(mu=1.2345, sigma=1e-7)]
+    with pytest.raises(ValueError, match=r"integrates to 0\.999"):
+        bw.OneSample(se=1.0, within=LINE, prior=stats.Mixture(parts, weights=[0.9999, 0.0001]))

@@ -11,6 +11,7 @@ from boundwise._numerics.panels import Law
 from boundwise._numerics.quadrature import Floats
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import map_rows
+from boundwise._numerics.steps import Steps
 
 # The polynomials have an absolute error, so thinner tails than this are integrated afresh.
 _THIN = 1e-3
@@ -49,15 +50,30 @@ class Cumulative:
             high = np.maximum(low, high)
         return low
 
-    def cdf(self, row: Any, v: Floats) -> Floats:
+    def rough_log_density(self, row: Any, v: Floats) -> Floats:
+        """From the polynomials, so the density's accuracy is absolute."""
+        panel = self._panel(self._left, row + np.zeros(v.shape, int), v)
+        fraction = (v - self._left[panel]) / self._width[panel]
+        density: Floats = np.log(
+            np.maximum(chebyshev.evaluate(self._density, panel, fraction), 0.0)
+        )
+        return density
+
+    def edges(self, row: Any) -> Floats:
+        """Those of each row's panels, along the last axis, with the last repeated to fill it."""
+        count = np.arange((self._last - self._first).max() + 1)
+        starts = self._left[np.minimum(self._first[row] + count, self._last[row])]
+        return np.hstack([starts, (self._left + self._width)[self._last[row]]])
+
+    def _cdf(self, row: Any, v: Floats) -> Floats:
         panel = self._panel(self._left, row, v)
         fraction = np.clip((v - self._left[panel]) / self._width[panel], 0.0, 1.0)
         part = chebyshev.evaluate(self._integral, panel, fraction)
         probability: Floats = np.clip(self._before[panel] + part, 0.0, 1.0)
         return probability
 
-    def inverse(self, row: Any, probability: Floats) -> tuple[Floats, Floats]:
-        """The quantile to an absolute accuracy in probability, and the density there."""
+    def _inverse(self, row: Any, probability: Floats) -> tuple[Floats, Floats]:
+        """`rough_quantile`, and the density there."""
         panel = self._panel(self._before, row, probability)
         mass, width = self._mass[panel], self._width[panel]
         wanted = np.clip((probability - self._before[panel]) / mass, 0.0, 1.0)
@@ -73,6 +89,10 @@ class Cumulative:
         density = chebyshev.evaluate(self._density, panel, fraction)
         return self._left[panel] + width * fraction, density
 
+    def rough_quantile(self, row: Any, probability: Floats) -> Floats:
+        """Its accuracy in probability is absolute, which is enough for drawing."""
+        return self._inverse(row, probability)[0]
+
     def _log_thin_tail(self, row: Any, v: Floats, sign: Floats) -> Floats:
         law = map_rows(lambda a: a + np.zeros(len(row)), pick(self._law, row))
         ends = np.where(sign > 0, -math.inf, v), np.where(sign > 0, v, math.inf)
@@ -81,7 +101,7 @@ class Cumulative:
 
     def log_tail(self, row: Any, v: Floats, sign: Floats) -> Floats:
         """log P(V ≤ v) where `sign` is 1, and log P(V > v) where it is −1."""
-        below = self.cdf(row, v)
+        below = self._cdf(row, v)
         side = np.where(below < 0.5, 1.0, -1.0)
         smaller = np.log(np.minimum(below, 1 - below))
         outside = (v <= self._layout.lower[row]) | (v >= self._layout.upper[row])
@@ -96,7 +116,7 @@ class Cumulative:
         sign = np.where(probability > 0.5, -sign, sign)
         p = np.minimum(probability, 1 - probability)
         start = np.maximum(p, 1e-10)
-        v, density = self.inverse(row, np.where(sign > 0, start, 1 - start))
+        v, density = self._inverse(row, np.where(sign > 0, start, 1 - start))
         lower, upper = self._layout.lower[row], self._layout.upper[row]
         thin = (p < _THIN) & (p > 0)
 
@@ -119,7 +139,7 @@ class Cumulative:
 
         def ends(start: Floats) -> tuple[Floats, Floats, Floats]:
             below, rows = start * (1 - level), np.broadcast_to(row, start.shape)
-            (lower, first), (upper, second) = (self.inverse(rows, below + p) for p in (0, level))
+            (lower, first), (upper, second) = (self._inverse(rows, below + p) for p in (0, level))
             return lower, upper, (first - second) / (np.abs(first) + np.abs(second))
 
         lowers, uppers, imbalance = ends(_STARTS[:, None] + 0 * level)
@@ -135,49 +155,5 @@ class Cumulative:
         return np.where(better, lower, tried[0]), np.where(better, upper, tried[1])
 
 
-class Steps:
-    """`Cumulative` for an atomic law."""
-
-    def __init__(self, law: Law) -> None:
-        layout, marks = panels.layout_of(law)
-        self._points = np.sort(marks, axis=1)
-        logs, totals = panels.atoms(law, layout, self._points)
-        self._logs = logs - totals[:, None]
-        self._cumulative = np.cumsum(np.exp(self._logs), axis=1)
-
-    def _log_mass(self, row: Any, chosen: Any) -> Floats:
-        total: Floats = np.logaddexp.reduce(np.where(chosen, self._logs[row], -math.inf), axis=1)
-        return np.minimum(total, 0.0)
-
-    def log_mass_at(self, row: Any, v: Floats) -> Floats:
-        return self._log_mass(row, self._points[row] == v[:, None])
-
-    def log_tail(self, row: Any, v: Floats, sign: Floats) -> Floats:
-        return self._log_mass(row, (self._points[row] <= v[:, None]) == (sign[:, None] > 0))
-
-    def inverse(self, row: Any, probability: Floats) -> tuple[Floats, None]:
-        return self.quantile(row, probability, np.ones(len(row))), None
-
-    def quantile(self, row: Any, probability: Floats, sign: Floats) -> Floats:
-        possible, p = self._logs[row] > -math.inf, probability[:, None]
-        at_least = np.cumsum(np.exp(self._logs[:, ::-1]), axis=1)[row, ::-1]
-        above = np.column_stack([at_least[:, 1:], np.zeros(len(row))])
-        reached = np.where(sign[:, None] > 0, self._cumulative[row] >= p, (above <= p) & (p > 0))
-        largest = np.where(possible, self._points[row], -math.inf).max(axis=1, keepdims=True)
-        reached &= possible & ((p < 1) | (sign[:, None] < 0))
-        point: Floats = np.where(reached, self._points[row], largest).min(axis=1)
-        return point
-
-    def shortest(self, row: Any, level: Floats) -> tuple[Floats, Floats]:
-        """Of the shortest intervals that hold at least `level`, the one that holds most."""
-        cumulative, points = self._cumulative[row], self._points[row]
-        before, count = cumulative - np.exp(self._logs[row]), points.shape[1]
-        # Offsetting each row by 2 lets one search serve them all.
-        each = np.arange(len(row))[:, None]
-        wanted = before + (level[:, None] - 1e-12) + 2 * each
-        last = np.searchsorted((cumulative + 2 * each).ravel(), wanted) - count * each
-        end = np.clip(last, np.arange(count), count - 1)
-        width = np.where(last < count, points[each, end] - points, math.inf)
-        held = np.where(width == width.min(axis=1)[:, None], cumulative[each, end] - before, 0.0)
-        best = each[:, 0], held.argmax(axis=1)
-        return points[best], points[each, end][best]
+def table_of(law: Law) -> Cumulative | Steps:
+    return Steps(law) if panels.layout_of(law)[0].atomic else Cumulative(law)

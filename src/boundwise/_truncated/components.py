@@ -80,12 +80,6 @@ class Segment(NamedTuple):
     def reaching(self, v: Any) -> Any:
         return np.abs(v - self.centre)
 
-    def holding(self, v: Any) -> Pair:
-        return self.reaching(v), math.inf
-
-    def log_volume(self, m: Any) -> Any:
-        return np.log(2 * m)
-
     def seen(self, m: Any, mu: Any, s: Any) -> Pair:
         evidence, mean = run(_see_interval, Cut(mu - self.centre, s, -m, m, None), outputs=2)
         return evidence, self.centre + mean

@@ -4,17 +4,20 @@ A prior on the quantity itself mixes points, and an uncertain bound mixes half-l
 balls. The `weights` are a `panels.Law` of m.
 """
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from boundwise._numerics import panels
 from boundwise._numerics.panels import Layout
-from boundwise._truncated.components import Pair, Solid, Sphere
+from boundwise._truncated.components import HalfLine, Pair, Segment, Solid, Sphere
+from boundwise._truncated.weights import Ends
 
 AROUND = np.array([-8.5, -4.5, -1.5, 1.5, 4.5, 8.5])
 """Panels that resolve a standard normal peak."""
 
+_LADDER = 4.0 ** np.arange(1, 25)  # panels that resolve a power of m
 _MOST_LANDMARKS = 32
 
 
@@ -76,14 +79,25 @@ class Mixture(NamedTuple):
 
     def log(self, v: Any) -> Any:
         """The log density, for components that have a volume."""
-        return panels.log_total(_Holding(self, v))
+        m, family, constant = self.component.reaching(v), self.component, 0.0
+        if isinstance(family, Segment):
+            family, constant = Solid(1.0), math.log(2)
+        if isinstance(self.component, HalfLine) or self.weights.layout().atomic:
+            return panels.log_total(_Holding(self.weights, family, m, None)) - constant
+        # The density has a pole at the centre, and is far smoother in the log of the distance.
+        log_m = np.log(np.maximum(m, 1e-300))
+        return panels.log_total(_Holding(self.weights, family, None, log_m)) - constant
 
     def evidence(self, mu: Any, s: Any) -> Any:
         """As for a component, with the distance measured from the `ends` of the whole prior."""
+        if isinstance(self.weights, Ends):
+            return self.weights.seen(mu, s)[0]
         return panels.log_total(Latent(self, mu, s))
 
     def mean(self, mu: Any, s: Any) -> Any:
         """The posterior mean."""
+        if isinstance(self.weights, Ends):
+            return self.weights.seen(mu, s)[1]
         return panels.expectation(Latent(self, mu, s), Latent.mean_given, unit=s)
 
 
@@ -118,17 +132,21 @@ class Latent(NamedTuple):
 
 
 class _Holding(NamedTuple):
-    """What each m adds to the prior's density at v."""
+    """What each m adds to the prior's density at a point. `m` or `log_m` just reaches the point."""
 
-    prior: Mixture
-    v: Any
+    weights: Any
+    family: HalfLine | Solid
+    m: Any
+    log_m: Any
 
     def log(self, m: Any) -> Any:
-        return self.prior.weights.log(m) - self.prior.component.log_volume(m)
+        return self.weights.log(m) - self.family.log_volume(m)
 
     def layout(self) -> Layout:
-        layout: Layout = self.prior.weights.layout()
-        lower, upper = self.prior.component.holding(self.v)
-        return layout._replace(
-            lower=np.maximum(layout.lower, lower), upper=np.minimum(layout.upper, upper)
-        )
+        layout: Layout = self.weights.layout()
+        lower, upper = self.family.holding(np.exp(self.log_m) if self.m is None else self.m)
+        lower, upper = np.maximum(layout.lower, lower), np.minimum(layout.upper, upper)
+        marks = layout.landmarks
+        if self.m is None:
+            marks = [*marks, np.minimum(lower * _LADDER, lower + layout.step)]
+        return layout._replace(lower=lower, upper=upper, landmarks=marks)

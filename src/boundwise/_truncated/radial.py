@@ -17,7 +17,7 @@ from boundwise._numerics.panels import Layout
 from boundwise._numerics.runner import run
 from boundwise._truncated.ball import log_shell
 from boundwise._truncated.mixtures import AROUND
-from boundwise._truncated.tilted import Tilted
+from boundwise._truncated.tilted import Tilted, fast_hypot
 
 
 @np.errstate(all="ignore")
@@ -25,7 +25,7 @@ def polar(law: Tilted, along: Any, across: Any) -> tuple[Any, Any]:
     """z at the offset u, and how far the log density there is below that in the direction of d."""
     anchor = law.anchor()
     forward = anchor + along
-    length = np.hypot(forward, across)
+    length = fast_hypot(forward, across)
     z = (along * (anchor + forward) + across * across) / np.maximum(length + anchor, 1e-300)
     turned = np.where(forward > 0, across * across / (length + forward), length - forward)
     return z, turned * (law.d / law.kappa)

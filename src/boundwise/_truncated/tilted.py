@@ -13,11 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._numerics import panels
+from boundwise._numerics.elementary import hypot
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.runner import run
 from boundwise._truncated.ball import log_shell
 from boundwise._truncated.mixtures import AROUND, Prior
+
+
+def fast_hypot(a: Any, b: Any) -> Any:
+    """NumPy's starts sooner, and the kernel is several times faster."""
+    return np.hypot(a, b) if np.size(a) + np.size(b) < 4096 else run(hypot, a, b)
 
 
 class Tilted(NamedTuple):
@@ -35,7 +41,7 @@ class Tilted(NamedTuple):
     def _spreads(self) -> tuple[Any, Any]:
         """The width of the edge of M^power, and that combined with kappa."""
         edge = 0.0 if self.blur is None else self.blur / np.sqrt(self.power)
-        return edge, np.hypot(self.kappa, edge)
+        return edge, fast_hypot(self.kappa, edge)
 
     def anchor(self) -> Any:
         """v*/kappa."""

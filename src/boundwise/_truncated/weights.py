@@ -7,13 +7,29 @@ import numpy as np
 
 from boundwise._errors import UnsupportedError
 from boundwise._numerics import panels
+from boundwise._numerics.compiler import jitable
+from boundwise._numerics.elementary import clip, expm1, log
+from boundwise._numerics.lanes import Lanes, copysign, maximum, minimum
+from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.quadrature import Floats
+from boundwise._numerics.runner import run
 from boundwise._truncated.components import Pair
 from boundwise.constraints.uncertain import described, support_of
 
 MOST_ATOMS = 2000
 _PROBABILITIES = np.r_[0.001, np.arange(1, 256) / 256, 0.999]
+
+
+@jitable
+def _see_ends(lower: Lanes, upper: Lanes, mu: Lanes, s: Lanes) -> tuple[Lanes, Lanes]:
+    half = 0.5 * upper - 0.5 * lower
+    log_odds = (2.0 * half / s) * ((mu - (0.5 * lower + 0.5 * upper)) / s)
+    further = expm1(-abs(log_odds))
+    inside = maximum(minimum(mu - lower, upper - mu), 0.0) / s
+    evidence = log((2.0 + further) / s) - 0.5 * inside * inside - LOG_ROOT_2PI
+    mean = (0.5 * lower + 0.5 * upper) + half * copysign(further / (2.0 + further), log_odds)
+    return evidence, clip(mean, lower, upper)
 
 
 class Ends(NamedTuple):
@@ -27,6 +43,10 @@ class Ends(NamedTuple):
 
     def log(self, m: Any) -> Any:
         return 0.0 * m
+
+    def seen(self, mu: Any, s: Any) -> Pair:
+        """As for a component, when these are the weights of points."""
+        return tuple(run(_see_ends, *self, mu, s, outputs=2))
 
     def layout(self) -> Layout:
         return Layout(*self, list(self), self.upper - self.lower, atomic=True)

@@ -1,7 +1,7 @@
 """Distributions whose log weight is a NumPy function, which may have any number of peaks."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,13 @@ from boundwise._checks import Values, as_floats
 from boundwise._errors import UnsupportedError
 from boundwise._numerics import panels
 from boundwise._numerics.batches import CHUNK, over_rows, pick
-from boundwise._numerics.cumulative import Cumulative, Steps
+from boundwise._numerics.cumulative import Cumulative, table_of
 from boundwise._numerics.panels import Law, Layout
 from boundwise._numerics.runner import map_rows, missing_rows, shape_of
+from boundwise._numerics.steps import Steps
 from boundwise.distributions.base import Distribution, Interval, Shape
+
+_MOST_KEPT = 64
 
 
 class Placed(NamedTuple):
@@ -45,34 +48,55 @@ class Tabulated(Distribution):
 
     def _outcome(self, v: Values) -> Values:
         law, location, scale = self._parameters
+        v = np.clip(v, self._outline.lower, self._outline.upper)
         return np.where(missing_rows(law), np.nan, location + scale * v)[()]
 
     @np.errstate(all="ignore")
     def _variable(self, y: Values) -> Values:
         return (y - self._parameters.location) / self._parameters.scale
 
+    @cached_property
+    def _table(self) -> Cumulative | Steps | None:
+        """Kept for a few rows, which are likely to be asked many questions."""
+        law = self._parameters.law
+        shape = shape_of(law)
+        if not 0 < math.prod(shape) <= _MOST_KEPT or missing_rows(law).any():
+            return None
+        with np.errstate(all="ignore"):
+            flat = map_rows(lambda a: np.broadcast_to(a, shape).ravel() if np.ndim(a) else a, law)
+            return table_of(flat)
+
     def _ask(self, method: str, *queries: Values, outputs: int = 1, unit: Values = 1.0) -> Any:
         """A method of `Cumulative` or `Steps`, with one table for all the queries about a row."""
-        law, kind = self._parameters.law, Steps if self._outline.atomic else Cumulative
+        law, kept = self._parameters.law, self._table
         shape, own = shape_of((law, queries)), shape_of(law)
-        repeats = math.prod(shape) // max(math.prod(own), 1)
+        rows = math.prod(own)
+        repeats, identity = math.prod(shape) // max(rows, 1), np.arange(rows).reshape(own)
 
-        def answer(rows: Law, identity: Any, *asked: Any) -> Any:
-            row = np.arange(math.prod(shape_of(rows)))
-            if np.ndim(identity) and shape_of(rows):
-                _, first, row = np.unique(identity, return_index=True, return_inverse=True)
-                rows = pick(rows, first)
-            result = getattr(kind(rows), method)(*np.broadcast_arrays(row, *asked))
-            return result[0] if method == "inverse" else result
+        def from_kept(row: Any, *asked: Any) -> Any:
+            return getattr(kept, method)(*np.broadcast_arrays(np.array(row, int, ndmin=1), *asked))
 
-        options = {"outputs": outputs, "unit": unit, "chunk": CHUNK * min(max(repeats, 1), 16)}
-        if repeats <= 1 or math.prod(own) == 1:
-            return over_rows(answer, law, 0.0, *queries, **options)
-        identity = np.broadcast_to(np.arange(math.prod(own)).reshape(own), shape)
-        order = np.unravel_index(np.argsort(identity, axis=None, kind="stable"), shape)
-        grouped = map_rows(lambda a: np.broadcast_to(a, shape)[order], (law, identity, *queries))
+        def afresh(part: Law, row: Any, *asked: Any) -> Any:
+            if np.ndim(row) and shape_of(part):
+                _, first, row = np.unique(row, return_index=True, return_inverse=True)
+                part = pick(part, first)
+            else:
+                row = np.arange(math.prod(shape_of(part)))
+            return getattr(table_of(part), method)(*np.broadcast_arrays(row, *asked))
+
+        ask = partial(over_rows, outputs=outputs, unit=unit, chunk=CHUNK * min(max(repeats, 1), 16))
+        smooth = not self._outline.atomic  # an interpolated atom would be off by a rounding error
+        if kept is not None:
+            return ask(from_kept, identity, *queries, most_varying=int(rows == 1 and smooth))
+        if repeats <= 1:
+            # A grid of two bounds would hold empty ranges, for which there is no table.
+            varying = 1 if np.ndim(self._outline.lower) and np.ndim(self._outline.upper) else 2
+            return ask(afresh, law, 0.0, *queries, most_varying=varying * smooth)
+        order = np.argsort(np.broadcast_to(identity, shape), axis=None, kind="stable")
+        place = np.unravel_index(order, shape)
+        grouped = map_rows(lambda a: np.broadcast_to(a, shape)[place], (law, identity, *queries))
         results = np.empty((outputs, *shape))
-        results[:, *order] = over_rows(answer, *grouped, **options)
+        results[:, *place] = ask(afresh, *grouped, most_varying=0)
         return results[0] if outputs == 1 else tuple(results)
 
     def pmf(self, x: ArrayLike) -> Values:
@@ -92,7 +116,7 @@ class Tabulated(Distribution):
         return log_weight - self._log_total - np.log(scale)
 
     def _log_tail(self, y: Values, sign: float) -> Values:
-        return self._ask("log_tail", self._variable(y), sign, unit=0.01)
+        return np.minimum(self._ask("log_tail", self._variable(y), sign, unit=0.01), 0.0)
 
     def _quantile(self, probability: Values, sign: float) -> Values:
         return self._outcome(self._ask("quantile", probability, sign, unit=self._outline.step))
@@ -102,7 +126,7 @@ class Tabulated(Distribution):
         return Interval(*map(self._outcome, ends))
 
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
-        return self._outcome(self._ask("inverse", rng.random(size), unit=self._outline.step))
+        return self._outcome(self._ask("rough_quantile", rng.random(size), unit=self._outline.step))
 
     def mean(self) -> Values:
         return self._outcome(over_rows(_mean, self._parameters.law, unit=self._outline.step))

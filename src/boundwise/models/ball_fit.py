@@ -24,7 +24,7 @@ from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.prior_fit import BoundFit, is_squared
 from boundwise.models.scalar_fit import ScalarFit
-from boundwise.models.vector_fit import VectorFit, for_each_coordinate
+from boundwise.models.vector_fit import VectorFit
 from boundwise.rules import any_prior, intervals
 from boundwise.rules.any_prior import Errors
 from boundwise.rules.least_loss import least_loss
@@ -37,6 +37,7 @@ class BallFit(VectorFit):
     _prior: Prior
     _errors: Errors
     _radius: Values
+    _difference: Values
     _distance: Values
 
     def __init__(
@@ -52,8 +53,8 @@ class BallFit(VectorFit):
         errors, radius = map_rows(lambda a: a[..., 0][()] if np.ndim(a) else a, by_row)
         if isinstance(prior, Single):
             prior = prior._replace(m=np.maximum(prior.m, SMALLEST_RADIUS * errors.spread))
-        distance = length(any_prior.raw_difference(problem))
-        self._set(_prior=prior, _errors=errors, _radius=radius, _distance=distance)
+        d = any_prior.raw_difference(problem)
+        self._set(_prior=prior, _errors=errors, _radius=radius, _difference=d, _distance=length(d))
 
     def _standardised(self, kernel: Any, first: Values, second: Values) -> Values:
         spread = self._errors.spread
@@ -86,22 +87,22 @@ class BallFit(VectorFit):
             return False
         return bool(self._standardised(ball.mass_outside, furthest, self._radius) < threshold)
 
+    @np.errstate(all="ignore")
+    def _towards_data(self, size: Values) -> Values:
+        """A vector of that length in the direction of d, or of the first axis if d is 0."""
+        vector = self._difference * np.asarray(size / self._distance)[..., None]
+        if np.any(self._distance == 0):
+            first_axis = np.asarray(size)[..., None] * np.eye(1, self._dimension)[0]
+            vector = np.where(np.asarray(self._distance == 0)[..., None], first_axis, vector)
+        return vector
+
     def _theta(self, size: Values) -> Values:
-        """The estimate of θ if δ has this length, in the direction of d."""
-        with np.errstate(all="ignore"):
-            shrinkage = np.where(size == self._distance, 1.0, size / self._distance)
-        delta = any_prior.raw_difference(self._problem) * shrinkage[..., None]
-        return run(theta_at, delta, self._problem)
+        """The estimate of θ if δ has this length."""
+        return run(theta_at, self._towards_data(size), self._problem)
 
     def _joint(self, kappa: Values, blur: Values, scale: Values, power: float) -> Radial:
         law = Tilted(self._prior, self._distance, np.abs(kappa), blur, power, self._dimension)
-        distance, first_axis = np.asarray(self._distance)[..., None], np.eye(1, self._dimension)[0]
-        with np.errstate(all="ignore"):
-            d = any_prior.raw_difference(self._problem)
-            axis = np.where(distance == 0, first_axis, d / distance)
-        nearest = np.asarray(law.nearest())[..., None]
-        centre = run(theta_at, np.where(nearest == distance, d, nearest * axis), self._problem)
-        return Radial(law, centre, axis * for_each_coordinate(np.sign(kappa)), scale)
+        return Radial(law, self._theta(law.nearest()), self._towards_data(np.sign(kappa)), scale)
 
     @cached_property
     def posterior(self) -> Radial:

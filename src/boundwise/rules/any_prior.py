@@ -11,7 +11,7 @@ from boundwise._numerics.runner import run
 from boundwise._problem import Problem, geometry, of_difference, theta_at
 from boundwise._truncated.components import Point, Segment, Solid
 from boundwise._truncated.mixtures import Latent, Mixture, Prior
-from boundwise._truncated.tilted import Tilted
+from boundwise._truncated.tilted import Tilted, fast_hypot
 from boundwise._truncated.weights import Ends
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either
@@ -46,11 +46,11 @@ def raw_difference(problem: Problem) -> Values:
 def blurred(errors: Errors, sd: Values, power: float) -> tuple[Values, Values, Values]:
     """The `kappa` and `blur` of a prediction, and its scale. With no `sd` it is the posterior."""
     noise = math.sqrt(power) * sd
-    total = np.hypot(errors.se, noise)
+    total = fast_hypot(errors.se, noise)
     share = errors.se / total
     # A constraint that says nothing about θ is treated as one that says next to nothing.
     rho = np.copysign(np.maximum(np.abs(errors.rho * share), 1e-30), errors.rho)
-    blur = errors.spread * np.hypot(errors.rest * share, noise / total)
+    blur = errors.spread * fast_hypot(errors.rest * share, noise / total)
     return rho * errors.spread / math.sqrt(power), blur, total / math.sqrt(power)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._numerics import panels
 from boundwise._numerics.batches import over_rows, pick
-from boundwise._numerics.cumulative import Cumulative, Steps
+from boundwise._numerics.cumulative import Cumulative, table_of
 from boundwise._numerics.panels import Law, Layout
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import map_rows
 from boundwise.distributions.combined import Either
-from boundwise.losses import Linex, PointLoss, Power
+from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal
 from boundwise.rules.expected_loss import weighted_median
 
 _STARTS = np.r_[0.01, np.arange(1, 8) / 8, 0.99]
@@ -36,6 +36,21 @@ class _Costed(NamedTuple):
         layout = self.law.layout()
         kink = [] if layout.atomic else [self.decision]
         return layout._replace(landmarks=[*layout.landmarks, *kink], noise=layout.noise + 1e-13)
+
+
+class _Polynomials(NamedTuple):
+    """A cheap copy of a law, for losses to which its far tails do not matter."""
+
+    log_density: Any
+    edges: Any
+    row: Any
+
+    def log(self, v: Any) -> Any:
+        return self.log_density(self.row, v)
+
+    def layout(self) -> Layout:
+        edges = self.edges(self.row)
+        return Layout(edges[:, :1], edges[:, -1:], [edges], 1.0)
 
 
 class _Exponential(NamedTuple):
@@ -70,7 +85,7 @@ def least_loss(posterior: Any, loss: PointLoss, sigma: Values) -> Values:
     def best(rows: Law, rates: Values) -> Values:
         return solver(map_rows(lambda a: a + np.zeros(np.shape(rates)), rows), loss, rates)
 
-    return posterior._outcome(over_rows(best, law, rate, unit=unit, chunk=64))
+    return posterior._outcome(over_rows(best, law, rate, unit=unit, chunk=64, most_varying=1))
 
 
 def _linex(law: Law, loss: Linex, rate: Values) -> Values:
@@ -87,7 +102,10 @@ def _linex(law: Law, loss: Linex, rate: Values) -> Values:
 def _search(law: Law, loss: PointLoss, rate: Values) -> Values:
     """The best of several quantiles, moved downhill to where the expected loss is flat."""
     layout = panels.layout_of(law)[0]
-    each = np.arange(len(layout.step))
+    each, table = np.arange(len(layout.step)), table_of(law)
+    grows_slowly = isinstance(loss, ReflectedNormal) or (isinstance(loss, Power) and loss.p <= 4)
+    if grows_slowly and isinstance(table, Cumulative):
+        law = _Polynomials(table.rough_log_density, table.edges, each)
 
     def log_cost(decisions: Values) -> Values:
         live = ~np.isnan(decisions)
@@ -98,8 +116,7 @@ def _search(law: Law, loss: PointLoss, rate: Values) -> Values:
         return result
 
     row, probability = (a.ravel() for a in np.meshgrid(each, _STARTS))
-    table = Steps(law) if layout.atomic else Cumulative(law)
-    starts = table.inverse(row, probability)[0].reshape(len(_STARTS), -1)
+    starts = table.rough_quantile(row, probability).reshape(len(_STARTS), -1)
     costs = log_cost(starts)
     guess, least = starts[costs.argmin(axis=0), each], costs.min(axis=0)
     spread = 0.5 * (starts[-2] - starts[1])
