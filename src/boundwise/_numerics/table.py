@@ -11,10 +11,11 @@ from boundwise._numerics.legendre import NODES, ORDER, TO_LEGENDRE, WEIGHTS, to_
 LogDensity = Callable[[Any, Any], Any]
 """For rows, and a line of `ORDER` points each, the log density there up to a constant."""
 
-_LEFT_TO_TAILS = 1e-10
+_LEFT_TO_TAILS = 1e-11
 _TOLERANCE = 1e-11
 _LARGEST_FALL = 5.0  # of the log density within a panel, so that small values stay accurate
 _MAX_ROUNDS = 60
+_MOST_PANELS = 1000  # of one row; only rounding noise in its density asks for more
 _STEPS = np.r_[1.0, 2.0, 3.0, 4.5, 6.0, 8.0, 12.0, 20.0 * 2.5 ** np.arange(80)]
 
 
@@ -67,6 +68,7 @@ def tabulate(
         steep = (lowest < highest - _LARGEST_FALL) & (size > 0.1 * _LEFT_TO_TAILS)
         split = steep | (error > _TOLERANCE + rounding[row] * size)
         split &= width > 1e-13 * np.maximum(np.abs(left), np.abs(right))
+        split &= (np.bincount(row) < _MOST_PANELS)[row]
         if not remaining or not split.any():
             break
         source = np.repeat(np.arange(len(row)), 1 + split)
@@ -80,6 +82,22 @@ def tabulate(
     keep = _outer(row, width * (values @ WEIGHTS), len(scale)).min(axis=1) + size > _LEFT_TO_TAILS
     keep = _outer(row, keep * 1.0, len(scale)).min(axis=1) + keep > 0
     return _finish(row[keep], left[keep], right[keep], values[keep], ends, heavy)
+
+
+def joined(tables: list[Table]) -> Table:
+    """The rows of several tables, one after another."""
+    firsts, *arrays, tails, mean, variance = zip(*tables, strict=True)
+    left, width, powers, outer = map(np.concatenate, arrays)
+    return Table(
+        np.r_[0, np.concatenate([np.diff(part) for part in firsts]).cumsum()],
+        left,
+        width,
+        powers,
+        outer,
+        Tails._make(map(np.concatenate, zip(*tails, strict=True))),
+        np.concatenate(mean),
+        np.concatenate(variance),
+    )
 
 
 def _outer(row: Any, mass: Any, rows: int) -> Any:

@@ -55,7 +55,7 @@ def _quantile(table: Table, row: int, probability: float, side: int) -> float:
             return -sign * math.inf
         fall, rate = math.log(tails.mass[at]) - math.log(probability), tails.rate[at]
         v = 2.0 * fall / (rate + math.sqrt(rate * rate + 2.0 * tails.bend[at] * fall))
-        return tails.edge[at] - sign * math.expm1(v * tails.shape[at]) / tails.shape[at]
+        return float(tails.edge[at] - sign * math.expm1(v * tails.shape[at]) / tails.shape[at])
     first, last = table.firsts[row], table.firsts[row + 1] - 1
     p, step = (first, 1) if side == 0 else (last, -1)
     while first <= p + step <= last and table.outer[p + step, side] <= probability:

@@ -75,6 +75,11 @@ class Chains:
         mean = self.mixture.sum(means)
         return mean, means - mean[self.mixture.row]
 
+    @cached_property
+    def mean_square_scale(self) -> Any:
+        return self.mixture.sum(self.mixture.root**-2)
+
+    @cached_property
     def moments(self) -> Moments:
         mixture, (mean, offsets) = self.mixture, self._node_offsets()
         std, variances = np.zeros(self.batch.x.shape), mixture.results[:, len(self.free) : -1]

@@ -67,19 +67,22 @@ def _add_up(
                     if 0.0 <= inside < width:
                         out[line, n] += horner(powers, p, 2.0 * inside / width - 1.0)[0]
                     continue
-                low, high = -inside / noise, (width - inside) / noise
-                nearest = min(max(0.0, low), high)
-                if sizes[p] * exp(-0.5 * nearest * nearest) <= 1e-17 * out[line, n]:
+                # Offsets are from the piece's nearest point, so neither scale swamps the other.
+                nearest = min(max(inside, 0.0), width)
+                gap, unit = (nearest - inside) / noise, 1.0 / noise
+                if (
+                    sizes[p] * min(width * unit, 3.0) * exp(-0.5 * gap * gap)
+                    <= 1e-17 * out[line, n]
+                ):
                     continue
-                low, high = max(low, nearest - _REACH), min(high, nearest + _REACH)
-                parts = 1 + int(0.25 * (high - low))
-                step = (high - low) / parts
+                low, high = max(-nearest, -_REACH * noise), min(width - nearest, _REACH * noise)
+                parts = 1 + int(0.25 * (high - low) * unit)
+                step, stretch = (high - low) / parts, 2.0 / width
                 for part in range(parts):
                     for m in range(ORDER):
-                        z = low + step * (part + NODES[m])
-                        where, value = 2.0 * (inside + noise * z) / width - 1.0, 0.0
-                        for power in range(ORDER - 1, -1, -1):
-                            value = value * where + powers[p, power]
+                        offset = low + step * (part + NODES[m])
+                        value = horner(powers, p, (nearest + offset) * stretch - 1.0)[0]
+                        z = gap + offset * unit
                         kernel[m] = WEIGHTS[m] * value * exp(-0.5 * z * z)
                     for m in range(ORDER):
-                        out[line, n] += kernel[m] * (step / ROOT_2PI)
+                        out[line, n] += kernel[m] * (step * unit / ROOT_2PI)

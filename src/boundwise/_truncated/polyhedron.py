@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from boundwise._numerics.simd import WIDTH
-from boundwise._numerics.threads import in_slices
 from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Sample
-from boundwise._truncated.polyhedron_frame import frame_of
+from boundwise._truncated.polyhedron_frame import frame_of, triangular
 from boundwise._truncated.polyhedron_markov import (
     CHAINS,
     Gibbs,
@@ -19,23 +18,15 @@ from boundwise._truncated.polyhedron_markov import (
     resample,
     uncut_students,
 )
+from boundwise._truncated.polyhedron_moments import Goal, Summary, by_chains, by_weights
 from boundwise._truncated.polyhedron_tilt import Tilted
 
-_REPLICATES = 16
 _PILOT = 4096
 _LEAST_ACCEPTANCE = 1e-3
 _LEAST_EFFICIENCY = 0.01
 _BUDGET = 5e8  # coordinates drawn for one row at the default tolerance
 _BURN_IN = 40
 _THINNING = 10
-
-
-class Summary(NamedTuple):
-    mean: Any
-    cov: Any
-    log_integral: float
-    error: float
-    points: int
 
 
 class Sampler:
@@ -46,12 +37,14 @@ class Sampler:
         self._df = float(row.df[0]) if row.df_each is None else row.df_each[0]
         self._tilted = None
         if row.df_each is None:
-            self._tilted = Tilted(self.frame, self._df)
-            self.frame = self._tilted.frame
+            self.frame, stage_ends = triangular(self.frame, self._df)
+            self._tilted = Tilted(self.frame, stage_ends, self._df)
         self._size = len(self.frame.centre)
         self._at_once = WIDTH * max(32, 4096 // (self._size + 1))
         work = self._size + len(self.frame.rows) / 8 + 1
-        self._most_points = _BUDGET / work * max(1.0, (1e-3 / tolerance) ** 2)
+        # Where there may be no variance, more points need not bring the error down.
+        enough = _BUDGET / work if np.min(self._df) > 2 else min(_BUDGET / work, 6e6)
+        self._most_points = enough * min(1e-3 / tolerance, 10.0) ** 2
 
     def _rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, purpose])
@@ -112,8 +105,9 @@ class Sampler:
         frame, tilted, rng = self.frame, self._tilted, self._rng(1)
         count, loose = CHAINS * min(max(200 // (self._size + 1), 4), 32), np.arange(len(frame.rows))
         if tilted:
-            u, weights, _ = tilted.randomly(count, rng, relaxed=True)
-            loose, log_unit = np.setdiff1d(loose, tilted.leading), tilted.mixture.log_total[0]
+            relaxed = tilted.relaxed()
+            u, weights, _ = relaxed.randomly(count, rng)
+            loose, log_unit = np.setdiff1d(loose, tilted.leading), relaxed.mixture.log_total[0]
         else:
             u, log_weights = uncut_students(frame, self._df, count, rng)
             weights, log_unit = np.exp(log_weights - log_weights.max()), log_weights.max()
@@ -132,75 +126,12 @@ class Sampler:
             u, drift, precision = gibbs.move(u, directions, rng)
             yield u, drift, (precision[0] ** -0.5 if len(precision) else np.ones(CHAINS))
 
-    def _in_user_units(self, first: Any, second: Any, noise: Any) -> tuple[Any, Any]:
-        """From the first two moments of u, and the mean of (σ/σ̂)²."""
-        frame = self.frame
-        cov = frame.loadings @ (second - np.outer(first, first)) @ frame.loadings.T
-        return frame.origin + frame.loadings @ first, cov + noise * frame.free @ frame.free.T
-
     @cached_property
     def summary(self) -> Summary:
-        return self._by_weights(self._tilted) if self._is_weighted else self._by_chains()
-
-    def _by_weights(self, tilted: Any) -> Summary:
-        """Shifted copies of one lattice, which grows until they agree."""
-        frame, size = self.frame, self._size
-        shifts = self._rng(2).random((_REPLICATES, size + 1))
-        sums, noise = np.zeros((_REPLICATES, size + 1, size + 1)), np.zeros(_REPLICATES)
-        # Without a variance to measure errors by, only a large sample is safe.
-        done, goal = 0, 512 if tilted.tail_index > 2 else 2**15
-
-        def extend(first: int, last: int) -> None:
-            for copy in range(first, last):
-                for start in range(done, goal, self._at_once):
-                    stop = min(start + self._at_once, goal)
-                    u, weights, scale = tilted.evenly(start, stop, shifts[copy])
-                    points = np.vstack([u, np.ones(stop - start)]) * np.sqrt(weights)
-                    sums[copy] += points @ points.T
-                    noise[copy] += weights @ scale**2
-
-        while True:
-            in_slices(extend, _REPLICATES)
-            mass, total = sums[:, -1, -1], sums.mean(axis=0)
-            first, second = total[-1, :-1] / total[-1, -1], total[:-1, :-1] / total[-1, -1]
-            mean, cov = self._in_user_units(first, second, noise.sum() / mass.sum())
-            log_integral = tilted.mixture.log_total[0] + math.log(mass.mean() / goal)
-            variance = np.maximum(cov.diagonal(), 1e-300)
-            centred = np.c_[frame.loadings, -frame.loadings @ first] / np.sqrt(variance)[:, None]
-            squares = ((centred @ sums) * centred).sum(axis=-1)
-            squares += np.outer(noise, (frame.free**2).sum(axis=1) / variance)
-            error = _standard_error(sums[:, -1] @ centred.T / mass.mean())
-            worst = max(
-                error,
-                _standard_error(0.5 * (squares - np.outer(mass, variance > 1e-300)) / mass.mean()),
-                _standard_error(mass / mass.mean()) / max(1.0, abs(log_integral)),
-            )
-            if worst <= self._tolerance or goal * _REPLICATES >= self._most_points:
-                return Summary(mean, cov, log_integral, error, goal * _REPLICATES)
-            growth = min(max(1.1 * (worst / self._tolerance) ** 1.3, 1.25), 4.0)
-            done, goal = goal, WIDTH * math.ceil(goal * growth / WIDTH)
-
-    def _by_chains(self) -> Summary:
-        """Each step's expectation has mean zero, which makes it a control variate."""
-        size, walk, sweeps = self._size, self._walk(self._rng(3)), 0
-        firsts, drifts, second, noise = *np.zeros((2, size, CHAINS)), np.zeros((size, size)), 0.0
-        goal = max(16, math.ceil(0.25 / self._tolerance**2 / CHAINS))
-        while True:
-            for _ in range(goal - sweeps):
-                u, drift, scale = next(walk)
-                firsts, drifts, second = firsts + u, drifts + drift, second + u @ u.T
-                noise += scale @ scale
-            sweeps, count = goal, goal * CHAINS
-            controls = np.c_[np.ones(CHAINS), drifts.T / drifts.std(axis=1).clip(1e-300)]
-            fit = np.linalg.lstsq(controls, firsts.T / sweeps)[0]
-            plain = firsts.sum(axis=1) / count
-            mean, cov = self._in_user_units(plain, second / count, noise / count)
-            residuals = (firsts.T / sweeps - controls @ fit) @ self.frame.loadings.T
-            error = _standard_error(residuals / np.sqrt(np.maximum(cov.diagonal(), 1e-300)))
-            if error <= self._tolerance or 3 * count >= self._most_points:
-                mean += self.frame.loadings @ (fit[0] - plain)
-                return Summary(mean, cov, self._start[1], error, count)
-            goal = math.ceil(sweeps * min(max(1.05 * (error / self._tolerance) ** 2, 1.1), 2.0))
+        goal = Goal(self._tolerance, self._most_points, self._at_once)
+        if self._tilted and self._is_weighted:
+            return by_weights(self._tilted, goal, self._rng(2))
+        return by_chains(self.frame, self._walk(self._rng(3)), goal, self._start[1])
 
     def samples(self) -> Iterator[Sample]:
         """Enough points for a smooth density."""
@@ -216,8 +147,3 @@ class Sampler:
                 (u, _, scale), weights, spare = next(walk), np.ones(step), rng.random(step) + 2e-17
             theta = frame.origin + u.T @ frame.loadings.T
             yield Sample(theta, weights, scale if self._tilted else None, frame.free, spare)
-
-
-def _standard_error(replicates: Any) -> float:
-    """The largest one among the means of the columns."""
-    return float(np.max(replicates.std(axis=0, ddof=1)) / math.sqrt(len(replicates)))

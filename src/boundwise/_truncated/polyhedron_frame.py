@@ -44,7 +44,7 @@ def frame_of(matrix: Any, row: Batch) -> Frame:
     spread = np.diag(row.se[0]) if row.root is None else row.se[0, :, None] * row.root[0]
     normals, lengths = unit_rows(matrix @ spread)
     ends = (np.array([lower, upper]) - matrix @ x) / lengths
-    base, sides = shortest_steps(normals, *ends, np.abs(matrix) @ np.abs(x) / lengths)
+    base, sides = shortest_steps(normals, ends[0], ends[1], np.abs(matrix) @ np.abs(x) / lengths)
     equal, origin = lower == upper, x + spread @ base
     held, bound = equal | (sides != 0), np.where(sides > 0, lower, upper)
     for _ in range(2 if held.any() else 0):  # take out the rounding of a long step
@@ -55,7 +55,7 @@ def frame_of(matrix: Any, row: Batch) -> Frame:
     if equal.any():
         _, sizes, axes = np.linalg.svd(normals[equal])
         plane = axes[np.count_nonzero(sizes > _DEPENDENT) :].T
-        stretches = np.abs(np.linalg.qr(spread @ plane, "r").diagonal())
+        stretches = np.abs(np.linalg.qr(spread @ plane).R.diagonal())
         log_volume = np.log(stretches).sum() - np.log(spread.diagonal()).sum()
     rows = normals @ plane
     keep = ~equal & (np.linalg.norm(rows, axis=1) > _DEPENDENT) & np.isfinite(ends).any(axis=0)
@@ -77,14 +77,16 @@ def frame_of(matrix: Any, row: Batch) -> Frame:
     )
 
 
-def triangular(frame: Frame, root: float) -> tuple[Frame, Any]:
+def triangular(frame: Frame, df: float) -> tuple[Frame, Any]:
     """Rotate so that each coordinate is the last one of some rows, and set the others free.
 
     Rows that bind at the MLE come first, and among equals the least probable one, as Genz advises.
     Returns the frame, with its rows in order of their last coordinates, and where each stage ends.
     """
     rest, ends, count = frame.rows.copy(), frame.ends, len(frame.rows)
-    narrow = (ends[:, 1] - ends[:, 0]) * max(1.0, np.linalg.norm(frame.centre)) < 0.3
+    squares, size = frame.base @ frame.base, len(frame.base)
+    root = math.sqrt((1 + size / df) / (1 + (size + squares) / df))  # a typical σ̂/σ
+    narrow = root * (ends[:, 1] - ends[:, 0]) * max(1.0, root * np.linalg.norm(frame.centre)) < 0.3
     urgent, expected, waiting = frame.binding | narrow, -frame.rows @ frame.centre, np.arange(count)
     axes, order, stage_ends = np.zeros((0, len(frame.centre))), [], []
     while len(waiting):

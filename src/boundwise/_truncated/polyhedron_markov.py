@@ -84,7 +84,7 @@ def directions_of(u: Any) -> Any:
     offsets = some - np.median(some, axis=1, keepdims=True)
     spread = np.maximum(np.abs(offsets).mean(axis=1, keepdims=True), 1e-300)
     offsets /= spread
-    offsets /= np.maximum(np.abs(offsets).max(axis=0) / 5, 1.0)
+    offsets /= np.maximum(np.abs(offsets).max(axis=0, initial=0.0) / 5, 1.0)
     products = offsets @ offsets.T / some.shape[1]
     return spread * np.linalg.cholesky(products + 1e-13 * np.eye(len(u)))
 

@@ -54,8 +54,11 @@ def with_implied_equalities(matrix: Any, lower: Any, upper: Any) -> tuple[Any, A
         found = _minimise(cost, np.c_[normals, loose], offsets / unit, bounds=limits)
         if found.status != _SOLVED:
             raise EmptyError(_EMPTY)
-        tight = loose & (found.ineqlin.marginals < -1e-9)
-        if -found.fun > _NO_ROOM * np.abs(offsets[tight] / unit).max(initial=1e-3):
+        tight, radius = loose & (found.ineqlin.marginals < -1e-9), -found.fun
+        rounding = _NO_ROOM * np.abs(offsets[tight] / unit).max(initial=1e-3)
+        if radius < -rounding:
+            raise EmptyError(_EMPTY)
+        if radius > rounding:
             return ends[0], ends[1]
         ends[1 - side[tight], row[tight]] = ends[side[tight], row[tight]]
 

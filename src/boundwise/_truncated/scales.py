@@ -12,7 +12,7 @@ import numpy as np
 KNOWN = 1e15
 """From this many degrees of freedom on, the scale counts as known."""
 
-_NEGLIGIBLE = 25.0
+_NEGLIGIBLE = 27.0
 _DEPTH = 150.0  # in log r
 _BLOCK = np.arange(1, 7)
 _MAX_SEARCHES = 300

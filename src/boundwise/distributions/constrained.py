@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise.distributions import contrasts
 from boundwise.distributions.base import Distribution, Seed, Shape
@@ -19,6 +18,7 @@ from boundwise.distributions.contrasts import Contrasts, Source
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.joint_predictive import JointPredictive
 from boundwise.distributions.rows import ByRow, draw_shape, weights_of
+from boundwise.distributions.sampled import by_precision, sampled
 
 # The n-th power multiplies rounding errors by n, while the density differs from its limit by 1/n.
 _LARGEST_POWER = 1e7
@@ -61,39 +61,26 @@ class Constrained(ByRow, JointDistribution):
     def _samples(self, row: int) -> Iterator[Sample]:
         """Weighted points that stand for one row, a few at a time."""
 
-    def _source(self, jobs: Contrasts, ends: Any) -> Source:
-        return contrasts.sampled(self._batch, jobs, ends, self._samples)
+    def _sources(self, jobs: Contrasts, ends: Any) -> Iterator[tuple[Any, Source]]:
+        """Some of the jobs at a time, and their densities."""
+        for some in contrasts.in_parts(np.arange(len(ends)), 64):
+            yield some, sampled(self._batch, jobs.take(some), ends[some], self._samples)
 
     def _scalar(self, jobs: Contrasts) -> Distribution:
         """The law of each job, as a line of rows."""
-        ends, batch = self._extent(jobs), self._batch
-        if batch.df_each is None:
-            escapes = self._pooled_tail_index(jobs.row)[:, None]
-            noise = escapes
+        ends, noisy = self._extent(jobs), jobs.sd[:, None] > 0
+        if self._batch.df_each is None:
+            escapes = noise = self._pooled_tail_index(jobs.row)[:, None]
         else:
-            used = jobs.weights != 0
-            # A group's scale grows only with its own value, or as fast as one more df allows.
-            noise = np.minimum(
-                batch.df_each[jobs.row] + 1, self._tail_indices[jobs.row].min(axis=2)
-            )
-            noise = np.where(used, noise, math.inf).min(axis=1, keepdims=True)
-            escapes = np.where(used[..., None], self._tail_indices[jobs.row], math.inf)
-            escapes = np.where(jobs.weights[..., None] < 0, escapes[..., ::-1], escapes).min(axis=1)
+            escapes, noise = contrasts.own_tail_indices(jobs, self._batch, self._tail_indices)
         index = np.where(np.isinf(ends), escapes, math.inf)
-        noisy = jobs.sd[:, None] > 0
         index = np.where(noisy, np.minimum(index, noise) * jobs.power[:, None], index)
-        ends = np.where(noisy, [-math.inf, math.inf], ends)
-        source = self._source(jobs, ends)
-        with np.errstate(invalid="ignore"):
-            terms = np.where(jobs.weights != 0, jobs.weights * self._moments.mean[jobs.row], 0.0)
-            mean = terms.sum(axis=1)
-        alone = (np.count_nonzero(jobs.weights, axis=1) == 1) & (jobs.sd == 0)
-        std = np.where(jobs.weights != 0, self._moments.std[jobs.row], 0.0) * np.abs(jobs.weights)
-        source = source._replace(
-            mean=np.where(np.isfinite(mean), mean, source.mean),
-            std=np.where(alone, std.sum(axis=1), source.std),
+        ends, heavy = np.where(noisy, [-math.inf, math.inf], ends), self._batch.is_heavy()[jobs.row]
+        sources = (
+            (some, contrasts.agreeing(source, jobs.take(some), self._moments))
+            for some, source in self._sources(jobs, ends)
         )
-        return contrasts.tabulated(source, jobs, ends, index, batch.is_heavy()[jobs.row])
+        return contrasts.tabulated(sources, jobs.power, ends, index, heavy)
 
     @cached_property
     def _tail_indices(self) -> Any:
@@ -179,7 +166,7 @@ class Constrained(ByRow, JointDistribution):
     def predictive(self, which: Any, sd: ArrayLike, power: float = 1.0) -> Distribution:
         """The Bayes density of a coordinate or contrast plus noise, whose estimated sd is `sd`.
 
-        The loss is the α-divergence with `power` = 2/(1 − α), from 1 (Kullback–Leibler) to infinity.
+        The loss is the α-divergence with `power` = 2/(1 − α), which is 1 for Kullback–Leibler.
         """
         sd = checks.positive("sd", sd)
         power = checks.within_range("power", power, "at least 1", lambda n: n >= 1)
@@ -200,38 +187,18 @@ class Constrained(ByRow, JointDistribution):
     def _by_precision(self, rows: Any, weights: Any) -> tuple[Any, Any]:
         """Each contrast's mean when weighted by (σ̂/σ)², and the mean of that weight."""
         if self._batch.df_each is not None:
-            return contrasts.by_precision(self._batch, rows, weights, self._samples)
+            return by_precision(self._batch, rows, weights, self._samples)
         tilted = self.with_extra_df(2.0)._moments
         precision = np.exp(tilted.log_integral - self._moments.log_integral)
         return (tilted.mean[rows] * weights).sum(axis=1), precision[rows]
 
-    def _noise_variance(self) -> Any:
-        """E[(σ/σ̂)²] for each coordinate of each row."""
-        batch, (mean, std, *_) = self._batch, self._moments
-        if batch.df_each is not None:
-            df, size = batch.df_each, 1
-            squares = ((mean - batch.x) ** 2 + std**2) / batch.se**2
-        elif not batch.is_heavy().any():
-            return np.ones_like(mean)
-        else:
-            df, size, squares = np.minimum(batch.df, LARGEST_DF)[:, None], self._size, std**2
-            with np.errstate(invalid="ignore"):
-                squares = squares / batch.se**2
-                if batch.root is not None:
-                    inverse = np.linalg.inv(batch.root) / batch.se[:, None, :]
-                    squares = ((inverse @ self._find_cov()) * inverse).sum(axis=-1)
-                squares = (squares + batch.whitened(mean) ** 2).sum(axis=1, keepdims=True)
-            squares = np.where(np.isinf(std).any(axis=1, keepdims=True), math.inf, squares)
-        with np.errstate(divide="ignore"):
-            return (df + squares) / np.maximum(df + size - 2, 0.0) * np.ones_like(mean)
-
-    def _contrast(self, which: Any, sd: Values, power: float) -> Distribution:
+    def _contrast(self, which: Any, sd: Values, power: float, units: Any = None) -> Distribution:
+        """`units` are each coordinate's part in the noise, if they are not its standard error."""
         slots, weights, sd = self._beside(weights_of(which, self._size), sd)
         present = slots >= 0
         if not present.any():
             return contrasts.normal(np.full(slots.shape, math.nan)[()], 1.0)
-        rows = slots[present]
-        law = self._scalar(
-            Contrasts(rows, weights[present], sd[present], np.full(len(rows), power))
-        )
-        return contrasts.placed(law, present)
+        rows, shape, weights = slots[present], weights.shape, weights[present]
+        units = self._batch.se[rows] if units is None else np.broadcast_to(units, shape)[present]
+        jobs = Contrasts(rows, weights, sd[present], np.full(len(rows), power), weights * units)
+        return contrasts.placed(self._scalar(jobs), present)

@@ -1,35 +1,35 @@
-"""The scalar laws of a vector posterior: a weighted sum of its coordinates, with or without noise."""
+"""The law of a weighted sum of a vector posterior's coordinates, with or without noise."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.table import LogDensity, heavy_reach, tabulate
-from boundwise._truncated import cloud
-from boundwise._truncated.batch import Batch, Sample
-from boundwise._truncated.cloud import Cloud
+from boundwise._numerics.table import LogDensity, Table, heavy_reach, joined, tabulate
+from boundwise._truncated.batch import Batch, Moments
 from boundwise._truncated.interval import Cut
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either, Shifted
 from boundwise.distributions.piecewise import Entry, Piecewise
 from boundwise.distributions.truncated import Normal, truncated
 
-_AT_ONCE = 32  # contrasts that share one pass over a row's points
-
 
 class Contrasts(NamedTuple):
-    """Jobs: weights @ θ in a `row` of the batch, plus noise `sd`, predicted at that `power`."""
+    """Jobs: weights @ θ in a `row` of the batch, plus noise `sd`, predicted at that `power`.
+
+    With `df_each`, each coordinate's σ/σ̂ scales its own one of the `noise_parts`.
+    """
 
     row: Any
     weights: Any
     sd: Any
     power: Any
+    noise_parts: Any
 
-
-Samples = Callable[[int], Iterator[Sample]]
+    def take(self, jobs: Any) -> "Contrasts":
+        return Contrasts._make(part[jobs] for part in self)
 
 
 class Source(NamedTuple):
@@ -48,89 +48,64 @@ class Source(NamedTuple):
     std: Any
 
 
-def _clouds(batch: Batch, rows: Any, weights: Any, samples: Samples) -> Iterator[tuple[int, Cloud]]:
-    from scipy.special import ndtri
-
-    for row in np.unique(rows):
-        own, jobs = batch.take([row]), np.flatnonzero(rows == row)
-        for some in np.split(jobs, range(_AT_ONCE, len(jobs), _AT_ONCE)):
-            shares, rng, parts = (weights[some] * own.se) ** 2, np.random.default_rng(0), []
-            shares[~shares.any(axis=1)] = 1.0
-            for sample in samples(row):
-                scale = own.draw_scales(sample.theta, rng) if sample.scale is None else sample.scale
-                if scale.ndim == 2:
-                    scale = np.sqrt(shares @ scale.T**2 / shares.sum(axis=1, keepdims=True))
-                points = weights[some] @ sample.theta.T
-                parts.append((points, sample.weights, scale + 0 * points, sample.uniform))
-            points, mass, scale, uniform = (np.hstack(part) for part in zip(*parts, strict=True))
-            blur, normal = np.linalg.norm(weights[some] @ sample.free, axis=1), ndtri(uniform)
-            for i, job in enumerate(some):
-                yield job, Cloud(points[i], mass / mass.sum(), blur[i] * scale[i], scale[i], normal)
+def in_parts(indices: Any, most: int) -> list[Any]:
+    return np.split(indices, range(most, len(indices), most))
 
 
-def sampled(batch: Batch, jobs: Contrasts, ends: Any, samples: Samples) -> Source:
-    """From weighted points."""
-    kernels: dict[int, Any] = {}
-    numbers, heavy = np.zeros((6, len(ends))), batch.is_heavy()[jobs.row]
-    for job, found in _clouds(batch, jobs.row, jobs.weights, samples):
-        sd, power = jobs.sd[job], jobs.power[job]
-        low, origin, high = cloud.quantiles(found.points, found.weights, [0.16, 0.5, 0.84])
-        typical = math.exp(found.weights @ np.log(found.scale))
-        spread = math.hypot(0.5 * (high - low), typical * found.blur[0] / found.scale[0])
-        unit = math.hypot(spread, sd * typical)
-        size = np.abs(jobs.weights[job]) @ batch.se[jobs.row[job]] + abs(origin)
-        if not sd and (unit <= 1e-14 * size or ends[job, 0] >= ends[job, 1]):
-            numbers[:, job] = origin, 0.0, 1.0, 0.0, origin, 0.0
-            continue
-        found = found._replace(points=(found.points - origin) / unit, blur=found.blur / unit)
-        mean = found.weights @ found.points
-        squares = (found.points - mean) ** 2 + found.blur**2 + (sd / unit * found.scale) ** 2
-        std = unit * math.sqrt(found.weights @ squares)
-        scale = math.hypot(spread / math.sqrt(power), sd * typical) / unit
-        numbers[:, job] = origin, unit, scale, 0.0, origin + unit * mean, std
-        limits = (ends[job] - origin) / unit
-        kernels[job] = cloud.log_kernel(found, sd / unit, power, limits, heavy[job])
-
-    def log_density(job: Any, y: Any) -> Any:
-        logs = -0.5 * y * y
-        for one in kernels.keys() & set(job.tolist()):
-            logs[job == one] = kernels[one](y[job == one])
-        return logs
-
-    return Source(log_density, *numbers)
+def own_tail_indices(jobs: Contrasts, batch: Batch, of_coordinates: Any) -> tuple[Any, Any]:
+    """With `df_each`, bounds on those of each contrast, below and above, and of its noise."""
+    weights = jobs.weights[..., None]
+    each = np.where(weights != 0, of_coordinates[jobs.row], math.inf)
+    # Given its group's value, a scale has one more degree of freedom.
+    noise = np.where(weights != 0, np.minimum(batch.df_each[jobs.row, :, None] + 1, each), math.inf)
+    return np.where(weights < 0, each[..., ::-1], each).min(axis=1), noise.min(axis=(1, 2))[:, None]
 
 
-def by_precision(batch: Batch, rows: Any, weights: Any, samples: Samples) -> tuple[Any, Any]:
-    """Each contrast's mean when weighted by (σ̂/σ)², and the mean of that weight."""
-    centre, precision = np.empty((2, len(rows)))
-    for job, found in _clouds(batch, rows, weights, samples):
-        tilted = found.weights / found.scale**2
-        centre[job], precision[job] = np.average(found.points, weights=tilted, returned=True)
-    return centre, precision
-
-
-def tabulated(source: Source, jobs: Contrasts, ends: Any, index: Any, heavy: Any) -> Distribution:
-    """`index` is the order of each job's first infinite moment, below and above."""
-    point = source.unit == 0
-    origin, unit = source.origin, np.where(point, 1.0, source.unit)
-    limits = np.where(
-        point[:, None], [-math.inf, math.inf], (ends - origin[:, None]) / unit[:, None]
+@np.errstate(invalid="ignore")
+def agreeing(source: Source, jobs: Contrasts, moments: Moments) -> Source:
+    """With the moments that the vector's own imply, where they do."""
+    used = jobs.weights != 0
+    mean = np.where(used, jobs.weights * moments.mean[jobs.row], 0.0).sum(axis=1)
+    std = np.where(used, np.abs(jobs.weights) * moments.std[jobs.row], 0.0).sum(axis=1)
+    return source._replace(
+        mean=np.where(np.isfinite(mean), mean, source.mean),
+        std=np.where((used.sum(axis=1) == 1) & (jobs.sd == 0), std, source.std),
     )
+
+
+def tabulated(
+    sources: Iterable[tuple[Any, Source]], power: Any, ends: Any, index: Any, heavy: Any
+) -> Distribution:
+    """`index` is the order of each job's first infinite moment, below and above."""
     # Beyond the second moment the index is only bounded below.
-    reach = heavy_reach(np.where(heavy, np.minimum(index.min(axis=1), 2 * jobs.power), math.inf))
-    table = tabulate(
-        lambda job, y: jobs.power[job, None] * source.log_density(job, y),
+    reach = heavy_reach(np.where(heavy, np.minimum(index.min(axis=1), 2 * power), math.inf))
+    tables, order, numbers = [], [], np.empty((4, len(power)))
+    for some, source in sources:
+        tables.append(_table(source, power[some], ends[some], reach[some], heavy[some]))
+        order.append(some)
+        numbers[:, some] = source.origin, source.unit, source.mean, source.std
+    table, rows = joined(tables), np.argsort(np.concatenate(order))
+    origin, unit, mean, std = numbers
+    mean = np.where(power == 1, mean, origin + unit * table.mean[rows])
+    std = np.where(power == 1, std, unit * np.sqrt(table.variance[rows]))
+    point, (mean, std) = unit == 0, where_finite(mean, std, index)
+    law = Piecewise(
+        table, Entry(rows * 1.0, origin, unit + point, ends[:, 0], ends[:, 1], mean, std)
+    )
+    return Either(point, at_points(origin), law) if point.any() else law
+
+
+def _table(source: Source, power: Any, ends: Any, reach: Any, heavy: Any) -> Table:
+    point = source.unit[:, None] == 0
+    limits = (ends - source.origin[:, None]) / (source.unit[:, None] + point)
+    return tabulate(
+        lambda job, y: power[job, None] * source.log_density(job, y),
         source.scale,
         np.maximum(reach, source.reach),
-        limits,
+        np.where(point, [-math.inf, math.inf], limits),
         heavy,
-        3e-14 * jobs.power,
+        3e-14 * power,
     )
-    mean = np.where(jobs.power == 1, source.mean, origin + unit * table.mean)
-    std = np.where(jobs.power == 1, source.std, unit * np.sqrt(table.variance))
-    rows = np.arange(len(unit), dtype=float)
-    law = Piecewise(table, Entry(rows, origin, unit, *ends.T, *where_finite(mean, std, index)))
-    return Either(point, at_points(origin), law) if point.any() else law
 
 
 def where_finite(mean: Any, std: Any, index: Any) -> tuple[Any, Any]:

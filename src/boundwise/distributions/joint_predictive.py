@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
+from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
 from boundwise.distributions.base import Distribution, Seed, Shape
 from boundwise.distributions.joint import JointDistribution
@@ -34,7 +35,7 @@ class JointPredictive(JointDistribution):
         return f"<JointPredictive of {self._sd.shape[-1]} values, shape {self.shape}>"
 
     def _noise(self) -> Any:
-        return self._sd * np.sqrt(self._posterior._by_row(self._posterior._noise_variance()))
+        return self._sd * np.sqrt(self._posterior._by_row(_mean_square_scale(self._posterior)))
 
     def mean(self) -> Values:
         return self._posterior.mean()
@@ -54,9 +55,8 @@ class JointPredictive(JointDistribution):
 
     def marginal(self, which: Any) -> Distribution:
         weights = weights_of(which, self._sd.shape[-1])
-        law: Distribution = self._posterior.predictive(
-            weights, np.linalg.norm(weights * self._sd, axis=-1)
-        )
+        sd = np.linalg.norm(weights * self._sd, axis=-1)
+        law: Distribution = self._posterior._contrast(weights, sd, 1.0, self._sd)
         return law
 
     def logpdf(self, x: ArrayLike) -> Values:
@@ -71,6 +71,23 @@ class JointPredictive(JointDistribution):
         gain = updated._moments.log_integral - posterior._moments.log_integral[rows]
         results[present] = uncut + gain
         return results[()]
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _mean_square_scale(posterior: Any) -> Any:
+    """E[(σ/σ̂)²] for each coordinate of each row."""
+    batch, (mean, std, *_) = posterior._batch, posterior._moments
+    if not batch.is_heavy().any():
+        return np.ones_like(mean)
+    df, size, squares = batch.df_each, 1, (std / batch.se) ** 2
+    if batch.root is not None:
+        inverse = np.linalg.inv(batch.root) / batch.se[:, None, :]
+        squares = ((inverse @ posterior._find_cov()) * inverse).sum(axis=-1)
+    squares = np.where(np.isinf(std), math.inf, np.nan_to_num(squares + batch.whitened(mean) ** 2))
+    if df is None:
+        df, size = np.minimum(batch.df, LARGEST_DF)[:, None], mean.shape[1]
+        squares = squares.sum(axis=1, keepdims=True) * np.ones(size)
+    return (df + squares) / np.maximum(df + size - 2, 0.0)
 
 
 def _observe(batch: Batch, y: Any, sd: Any) -> tuple[Any, Batch]:

@@ -10,21 +10,22 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.legendre import WEIGHTS
-from boundwise._truncated import cloud, pieces, polytope
+from boundwise._truncated import cloud, polytope
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise._truncated.chain_batch import Chains, pooled_tail_index
 from boundwise.distributions.constrained import Constrained
-from boundwise.distributions.contrasts import Contrasts, Source
+from boundwise.distributions.contrasts import Contrasts, Source, in_parts
+from boundwise.distributions.ordered_group import group_source
 from boundwise.distributions.rows import bounds, estimates
 
-MOST_GROUPS_WITH_OWN_DF = 300
-"""Heavy tails let every group lie anywhere, so the work grows as the square of their number."""
+MOST_GROUPS_WITH_OWN_DF = 1000
+"""Heavy tails let every group lie anywhere, so the work grows up to the square of their number."""
 
 MOST_GROUPS_IN_CONTRAST = 300
 """The law of a weighted sum of several groups is found from draws of the whole chain."""
 
 _POINTS, _POINTS_AT_ONCE = 2**17, 2**15
+_NODES_AT_ONCE = 2000
 
 
 class OrderedPosterior(Constrained):
@@ -85,7 +86,7 @@ class OrderedPosterior(Constrained):
         return np.concatenate(parts)[np.argsort(np.concatenate([rows for rows, _ in self._groups]))]
 
     def _find_moments(self) -> Moments:
-        parts = [chains.moments() for _, chains in self._groups]
+        parts = [chains.moments for _, chains in self._groups]
         return Moments._make(map(self._merged, zip(*parts, strict=True)))
 
     def _find_cov(self) -> Any:
@@ -128,8 +129,8 @@ class OrderedPosterior(Constrained):
         own = np.c_[batch.lower[jobs.row, group], batch.upper[jobs.row, group]]
         ends = np.sort(weight[:, None] * np.where(weight[:, None] == 0, 0.0, own))
         several = np.flatnonzero((np.count_nonzero(jobs.weights, axis=1) > 1) & (jobs.sd == 0))
-        if np.any(np.count_nonzero(jobs.weights, axis=1) > 1):
-            _limit(self._size, MOST_GROUPS_IN_CONTRAST, "for a contrast", "Use draws from rvs.")
+        if len(several):
+            self._require_few()
         for job in several:
             row, each, unit = jobs.row[job], np.eye(self._size), batch.se[jobs.row[job]].min()
             lower = np.r_[batch.lower[row], np.zeros(self._size - 1)]
@@ -138,7 +139,11 @@ class OrderedPosterior(Constrained):
             ends[job] = polytope.extent(matrix, lower, upper, unit * jobs.weights[job])
         return ends
 
+    def _require_few(self) -> None:
+        _limit(self._size, MOST_GROUPS_IN_CONTRAST, "for a contrast", "Use draws from rvs.")
+
     def _samples(self, row: int) -> Iterator[Sample]:
+        self._require_few()
         chains = Chains(self._batch.take([row]))
         mixture, shift = chains.mixture, np.random.default_rng(0).random(len(chains.free) + 2)
         shares = cloud.node_shares(mixture, pooled_tail_index(chains.batch)[0])
@@ -149,53 +154,26 @@ class OrderedPosterior(Constrained):
             theta, weights = chains.draws(nodes, uniforms[:1:-1].T), (mixture.share / shares)[nodes]
             yield Sample(theta, weights, scale, np.zeros((self._size, 0)), uniforms[1])
 
-    def _source(self, jobs: Contrasts, ends: Any) -> Source:
-        """Integrated if every job is about the same free group, and sampled otherwise."""
-        used, (rows, chains) = np.flatnonzero(jobs.weights.any(axis=0)), self._groups[0]
-        own_scales = self._batch.df_each is not None and jobs.sd.any()
-        if len(used) != 1 or len(rows) < len(self._batch.x) or chains.pinned[used[0]] or own_scales:
-            return super()._source(jobs, ends)
-        if not jobs.weights[:, used[0]].all():
-            return super()._source(jobs, ends)
-        return _of_group(chains, jobs, used[0])
-
-
-def _of_group(chains: Chains, jobs: Contrasts, group: int) -> Source:
-    """A mixture, over each job's values of the scale, of one group's density on its panels."""
-    mixture, count = chains.mixture, len(jobs.row)
-    sizes = np.diff(mixture.firsts)[jobs.row]
-    owners = np.repeat(np.arange(count), sizes)
-    nodes = np.arange(len(owners)) + (mixture.firsts[jobs.row] - (sizes.cumsum() - sizes))[owners]
-    lines = chains.densities(nodes, group)
-    index = lines[:, 0].astype(np.int64)
-    job, node, width, values = owners[index], nodes[index], lines[:, 2] - lines[:, 1], lines[:, 3:]
-    sigma, power, mass = 1 / mixture.root[node], jobs.power[job], width * (values @ WEIGHTS)
-    firsts = np.searchsorted(job, np.arange(count))
-    best = np.lexsort((-mass * mixture.share[node], job))[firsts]
-    weight = jobs.weights[:, group]
-    stretch, centre = weight * chains.unit[jobs.row, 0], lines[best, 1] + 0.5 * width[best]
-    spread, sd = 0.4 * width[best] / mass[best], jobs.sd / np.abs(stretch)
-    unit = np.hypot(spread, sd * sigma[best])
-    left, width = (lines[:, 1] - centre[job]) / unit[job], width / unit[job]
-    flipped = weight[job] < 0
-    values = np.where(flipped[:, None], values[:, ::-1], values)
-    values = values * (unit[job] * mixture.share[node] * sigma ** (1 - 1 / power))[:, None]
-    noise = (sd / unit)[job] * np.sqrt(power) * sigma
-    parts = pieces.from_values(job, np.where(flipped, -left - width, left), width, noise, values)
-    moments, noise_variance = chains.moments(), mixture.sum(mixture.root**-2)[jobs.row]
-    return Source(
-        parts.log_density,
-        weight * chains.origin[jobs.row, 0] + stretch * centre,
-        np.abs(stretch) * unit,
-        np.hypot(spread / np.sqrt(jobs.power), sd * sigma[best]) / unit,
-        np.maximum.reduceat(np.abs(left) + width, firsts),
-        weight * moments.mean[jobs.row, group],
-        np.hypot(weight * moments.std[jobs.row, group], jobs.sd * np.sqrt(noise_variance)),
-    )
+    def _sources(self, jobs: Contrasts, ends: Any) -> Iterator[tuple[Any, Source]]:
+        """Integrated for a multiple of one free group, and sampled otherwise."""
+        group, done = np.abs(jobs.weights).argmax(axis=1), np.zeros(len(ends), bool)
+        simple = np.count_nonzero(jobs.weights, axis=1) == 1
+        simple &= (jobs.sd == 0) | (self._batch.df_each is None)
+        for rows, chains in self._groups:
+            own = simple & np.isin(jobs.row, rows) & ~chains.pinned[group]
+            done |= own
+            at_once = max(1, _NODES_AT_ONCE * len(rows) // len(chains.mixture.row))
+            for one in np.unique(group[own]):
+                for some in in_parts(np.flatnonzero(own & (group == one)), at_once):
+                    local = jobs.take(some)._replace(row=rows.searchsorted(jobs.row[some]))
+                    yield some, group_source(chains, local, one)
+        if len(rest := np.flatnonzero(~done)):
+            for some, source in super()._sources(jobs.take(rest), ends[rest]):
+                yield rest[some], source
 
 
 def _limit(size: int, most: int, when: str, advice: str) -> None:
     if size > most:
         raise UnsupportedError(
-            f"An ordered posterior may have at most {most} groups {when}, but has {size:,}. {advice}"
+            f"An ordered posterior may have at most {most} groups {when}, not {size:,}. {advice}"
         )

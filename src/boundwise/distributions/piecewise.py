@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 
 class Piecewise(Distribution):
-    """Its tails beyond a probability of about 1e-10 are extrapolated."""
+    """Its tails beyond a probability of about 1e-11 are extrapolated."""
 
     _parameters: Entry
     _table: Table

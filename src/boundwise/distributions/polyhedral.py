@@ -15,7 +15,8 @@ from boundwise._errors import UnsupportedError
 from boundwise._numerics.threads import in_slices
 from boundwise._truncated import polytope, uncorrelated
 from boundwise._truncated.batch import Batch, Moments, Sample
-from boundwise._truncated.polyhedron import Sampler, Summary
+from boundwise._truncated.polyhedron import Sampler
+from boundwise._truncated.polyhedron_moments import Summary
 from boundwise.constraints.projection import unit_rows
 from boundwise.distributions import one_row
 from boundwise.distributions.base import Distribution, Seed
@@ -38,8 +39,8 @@ class _Settings(NamedTuple):
 class PolyhedralPosterior(Constrained):
     """Estimates, given that lower ≤ matrix @ θ ≤ upper, under a flat prior.
 
-    One row, or uncorrelated rows with a known covariance, have closed forms. Otherwise summaries are
-    simulated, and `error` is their accuracy.
+    One row, or uncorrelated rows with a known covariance, have closed forms. Otherwise summaries
+    are simulated, and `error` is their accuracy.
 
     Parameters
     ----------
@@ -144,7 +145,7 @@ class PolyhedralPosterior(Constrained):
             warnings.warn(
                 f"The simulation stopped at an error of {worst:.2g} standard deviations, above the "
                 f"tolerance of {self._settings.tolerance:g}. See the posterior's `error`.",
-                stacklevel=2,
+                stacklevel=7,  # the caller of `mean` and its like
             )
         return found
 
@@ -180,7 +181,7 @@ class PolyhedralPosterior(Constrained):
     def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
         if self._is_exact:
             return one_row.draws(self._matrix, self._batch, counts, rng)
-        parts = [self._sampler(row).draws(counts[row], rng) for row in np.flatnonzero(counts)]
+        parts = [self._sampler(row).draws(count, rng) for row, count in enumerate(counts) if count]
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, self._size)), *parts])
 
     def _pooled_tail_index(self, rows: Any) -> Any:

@@ -93,7 +93,7 @@ class ByRow(Immutable):
         values = np.asarray(checks.as_floats(name, value))
         if values.shape[-1:] != (self._size,):
             raise ValueError(
-                f"{name} must have {self._size} values on its last axis, but has shape {values.shape}."
+                f"{name} must have {self._size} values on its last axis, not shape {values.shape}."
             )
         return values
 
@@ -136,9 +136,7 @@ def standard_errors(cov: ArrayLike, size: int) -> tuple[Any, Any]:
     asymmetry = np.abs(corr - corr.mT).max(axis=(-2, -1))
     checks.refuse(asymmetry > 1e-8, "The asymmetry of cov's correlations must be 0", asymmetry)
     least = np.linalg.eigvalsh(corr)[..., 0]
-    rule = (
-        "cov must be positive definite: the least eigenvalue of its correlations must be positive"
-    )
+    rule = "The least eigenvalue of cov's correlations must be positive"
     checks.refuse(least <= 4e-16 * size, rule, least)
     return se, np.linalg.cholesky(corr)
 
