@@ -55,12 +55,12 @@ def seed_of(rng: Seed) -> int:
 
 
 def simulate(
-    score: Score, count: int, shape: Shape, draws: int | None, seed: int
+    score: Score, count: int, shape: Shape, draws: int | None, seed: int, is_chance: bool = False
 ) -> list[Replicates]:
     """Average each of `score`'s results.
 
     `shape` is that of the data of one draw. Without `draws`, the design doubles until every mean
-    has reached `PRECISION`.
+    has reached `PRECISION`. If the first result `is_chance` of an event, that event sets the goal.
     """
     from scipy.special import ndtri
     from scipy.stats import qmc
@@ -90,8 +90,10 @@ def simulate(
         if done < goal:
             continue
         means = [Replicates(total / done, done * REPLICATES) for total in totals]
-        pairs = zip(means, squares, strict=True)
-        precise = all(_is_precise(one, square / one.draws) for one, square in pairs)
+        mean_squares = [square / (done * REPLICATES) for square in squares]
+        if is_chance:
+            mean_squares = [means[0].pooled().value]
+        precise = all(map(_is_precise, means, mean_squares))
         if draws or precise or done * REPLICATES >= _MOST_DRAWS:
             return means
         goal *= 2

@@ -9,11 +9,19 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise.constraints.parameters import in_order_of, labels_on_last_axis
 from boundwise.distributions.base import Shape
-from boundwise.models.covariance import split_covariance
 from boundwise.models.experiments.base import Experiment, Trial, quietly, rebuilt
 from boundwise.models.experiments.question import Question
 from boundwise.risk.case import Setting
 from boundwise.risk.unknown_scale import scale_ratio
+
+
+def _correlations(model: Any) -> Any:
+    """None if the estimates are independent. A row with gaps has none, since it is NaN anyway."""
+    if model.cov is None:
+        return None
+    same = np.eye(model.cov.shape[-1])
+    corr = np.nan_to_num(model.cov / model.se[..., :, None] / model.se[..., None, :]) * (1 - same)
+    return corr + same if corr.any() else None
 
 
 class EstimatesExperiment(Experiment):
@@ -25,10 +33,12 @@ class EstimatesExperiment(Experiment):
         super().__init__(model, question)
         if {"se", "cov"} <= self.truth.keys():
             raise TypeError("truth takes either se or cov, but not both.")
-        cov = self.truth.get("cov", model.cov)
-        self._corr: Any
-        se, self._corr = (model.se, None) if cov is None else split_covariance(cov)
-        self.se = self.truth.get("se", se)
+        true = (
+            rebuilt(model, se=None, cov=self.truth["cov"], df_each=None)
+            if "cov" in self.truth
+            else model
+        )
+        self.se, self._corr = self.truth.get("se", true.se), _correlations(true)
         self._df = np.asarray(model.df)[..., None] if model.df_each is None else model.df_each
         self._is_known = not np.any(self._df < math.inf)
 

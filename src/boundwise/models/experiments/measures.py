@@ -1,7 +1,7 @@
 """Risk and coverage: by formula where the experiment has one, and by simulation otherwise."""
 
 import numbers
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -49,6 +49,7 @@ class Measure:
     """What `RiskOf` and `CoverageOf` share: the same draws at every call."""
 
     experiment: Experiment
+    _is_chance: ClassVar[bool] = False
 
     def __init__(self, draws: int | None, rng: Seed) -> None:
         if draws is not None:
@@ -61,7 +62,9 @@ class Measure:
     ) -> list[simulation.Replicates]:
         if self._seed is None:
             self._seed = simulation.seed_of(self._rng)
-        return scores.replicate_means(self.experiment, scorer, at, shape, self._draws, self._seed)
+        return scores.replicate_means(
+            self.experiment, scorer, at, shape, self._draws, self._seed, self._is_chance
+        )
 
 
 class RiskOf(Measure):
@@ -113,6 +116,8 @@ class RiskOf(Measure):
 
 
 class CoverageOf(Measure):
+    _is_chance = True
+
     def __init__(
         self, model: Any, request: Request, question: Question, draws: int | None, rng: Seed
     ) -> None:

@@ -20,7 +20,13 @@ Scorer = Callable[[Trial, Any, int], Sequence[Values]]
 
 
 def replicate_means(
-    experiment: Experiment, scorer: Scorer, at: Values, shape: Shape, draws: int | None, seed: int
+    experiment: Experiment,
+    scorer: Scorer,
+    at: Values,
+    shape: Shape,
+    draws: int | None,
+    seed: int,
+    is_chance: bool,
 ) -> list[Replicates]:
     needed = experiment.scores_needed(shape)
     event = shape[-1:] if experiment.is_vector else ()
@@ -32,7 +38,7 @@ def replicate_means(
         with quietly():
             return scorer(experiment.trial(scores[:, :needed], at, shape), noise, seed)
 
-    return simulate(score, needed + future, shape, draws, seed)
+    return simulate(score, needed + future, shape, draws, seed, is_chance)
 
 
 def losses(experiment: Experiment, loss: PointLoss | Alpha, rules: Sequence[Rule | None]) -> Scorer:
