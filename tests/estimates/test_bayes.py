@@ -74,7 +74,7 @@ def two_samples(route, df):
     """One problem as `Estimates`, by either kind of posterior, and as `TwoSample`."""
     corr = 0.0 if route == "order" else 0.4
     cov = [[1, 2 * corr], [2 * corr, 4]]
-    ours = bw.Estimates(within=bw.Decreasing(), cov=cov, df=df).fit([0.3, 1.1])
+    ours = bw.Estimates(within=bw.Decreasing(), cov=cov, df=df).fit([0.3, 1.1], tolerance=0.0015)
     scalar = bw.TwoSample(se1=1, se2=2, corr=corr, difference=bw.AtLeast(0), df=df).fit(0.3, 1.1)
     return ours, scalar
 

@@ -27,10 +27,10 @@ NAMES = ["a", "b", "c"]
         ({"se": 1, "names": "abc"}, "must be a list"),
         ({"se": 1, "df": 3, "df_each": 3}, "takes the place of df"),
         ({"cov": COV, "df_each": 3}, "goes with se"),
-        ({"cov": [1, 1, 1]}, "square"),
+        ({"cov": [1, 1, 1]}, "cov must end in the shape"),
         ({"cov": -COV}, "diagonal of cov"),
-        ({"cov": np.triu(COV)}, "symmetric"),
-        ({"cov": [COV, np.ones((3, 3))]}, "positive definite.*row 1"),
+        ({"cov": np.triu(COV)}, "symmetr"),
+        ({"cov": [COV, np.ones((3, 3))]}, "eigenvalue.*row 1"),
     ],
 )
 def test_invalid_arguments_are_named(options, message):

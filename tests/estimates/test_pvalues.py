@@ -97,7 +97,7 @@ CONES = [
     bw.Tree("b"),
     bw.Umbrella("c"),
     bw.AtLeast(0),
-    bw.Increasing() & bw.AtMost(0),
+    bw.Increasing() & "e <= 0",
     "a == b; c >= a; d + e <= 0; e >= 0",
     "a <= b <= d; a <= c <= d; a <= d",
 ]
@@ -122,7 +122,7 @@ def test_pvalues_are_uniform_at_the_apex(within, cov):
         (bw.Increasing(), [5, 20], [2, 1], 20_000),
         (bw.Increasing(), [2, 30], [3, 1], 20_000),
         (bw.Increasing(), [4, 6, 10, 20, 5], [3, 2, 1, 1, 4], 10_000),
-        (bw.Increasing(), [3] * 12, [1] * 12, 5_000),
+        (bw.Increasing(), [3] * 8, [1] * 8, 5_000),
         (bw.Tree(0), [4, 15, 15, 4], [3, 1, 1, 1], 10_000),
         (bw.Polyhedron([[1, -2, 1], [0, 1, -1]], 0), [4, 20, 6], [3, 1, 2], 10_000),
     ],

@@ -31,7 +31,8 @@ def read_results(results: Any) -> tuple[list[str], Any, Any, float]:
     if np.linalg.matrix_rank(unit_rows(results.model.exog.T)[0]) < len(names):
         raise ValueError("The regression's terms are linearly dependent. Remove one, and refit.")
     df = getattr(results, "df_resid_inference", None) or results.df_resid
-    values = np.asarray(results.params), np.asarray(results.cov_params())
+    cov = np.asarray(results.cov_params())
+    values = np.asarray(results.params), (cov + cov.T) / 2  # a sandwich is not quite symmetric
     if not all(np.isfinite(each).all() for each in values):
         raise ValueError("The regression has no finite standard errors. Has it enough rows?")
     return names, *values, float(df) if results.use_t else math.inf
