@@ -108,7 +108,7 @@ def with_estimated_scale(
             return Ray(lambda w: w * rate)
 
         polar = Polar(sampling, df, noise, Absolute())
-        value, error = sampling.curve(lambda at: polar.average(along, at), at)
+        value, error = sampling.curve(lambda at: polar.average(along, at, is_quadratic=True), at)
         return Approx(value * sampling.se, error * sampling.se)
 
     return sampling.curve(chance, at), lambda: _length(ends, sampling, expected)

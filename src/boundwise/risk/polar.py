@@ -12,10 +12,10 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise.losses import Linex, PointLoss, Power
-from boundwise.noise import Noise
+from boundwise.noise import Noise, Normal
 from boundwise.risk.chebyshev import Approx, Function, integrate
 from boundwise.risk.line import over_pieces, span, weighted
-from boundwise.risk.radius import Radius, by_df
+from boundwise.risk.radius import Radius, by_df, normal_ray_moments
 from boundwise.risk.sampling import Sampling
 
 DF_RANGE = (0.25, 1e5)
@@ -73,13 +73,24 @@ class Polar:
         self._sampling, self._df, self._noise = sampling, df, noise
 
     def average(
-        self, along: Callable[[Values], Ray], at: Values, size: float = 1.0, sharp: bool = False
+        self,
+        along: Callable[[Values], Ray],
+        at: Values,
+        size: float = 1.0,
+        sharp: bool = False,
+        is_quadratic: bool = False,
     ) -> Approx:
-        """`along(d)` describes the ray on which w = 1 gives that d. `size` is a typical value."""
+        """`along(d)` describes the ray on which w = 1 gives that d. `size` is a typical value.
+
+        If each ray `is_quadratic` in w, or linear, the mean and variance of w decide its average.
+        """
         sampling, df = self._sampling, self._df
         anchor, shape = sampling.anchor, sampling.shape_with(at)
         mu = (at - anchor) / sampling.spread
         scale = 4 * self._typical * self._width
+        by_moments = is_quadratic and isinstance(self._noise, Normal) and not np.ndim(df) and df > 0
+        if by_moments:
+            moments = normal_ray_moments(df, max(span(np.abs(mu))[1], 1.0))
 
         def over_ray(u: Any) -> Approx:
             z = np.sinh(u)
@@ -89,6 +100,12 @@ class Polar:
             log_speed = self._log_constant + np.log(np.cosh(u) / length)
             log_speed = log_speed + df * np.log(np.sqrt(df) / length)
             ray = along(anchor + sampling.spread * z)
+
+            if by_moments:
+                log_mass, mean, sd = moments(nearest)
+                both = ray.of((mean - sd) / length) + ray.of((mean + sd) / length)
+                value = 0.5 * both * np.exp(log_speed + log_mass - 0.5 * miss * miss)
+                return Approx(value, 1e-10 * value)
 
             def integrand(t: Any) -> Any:
                 past = scale * np.sinh(t)
@@ -103,7 +120,9 @@ class Polar:
             cuts = [np.arcsinh((r - peak) / scale) for r in radii]
             return over_pieces(integrand, cuts, (len(u), *shape), size, sharp)
 
-        value, error = integrate(over_ray, self._edges(mu), shape, 0.1 * size, nested=True)
+        value, error = integrate(
+            over_ray, self._edges(mu), shape, 0.1 * size, nested=not by_moments
+        )
         missing = 0.0 * (mu + df)
         return Approx(np.where(self._diverges, np.inf, value) + missing, error + 1e-12 * size)
 
