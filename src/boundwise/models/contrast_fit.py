@@ -70,6 +70,10 @@ class ContrastFit(LinearFit):
     def _conflict_message(self) -> str | None:
         return self._whole._conflict_message()
 
+    def _guarantee_note(self) -> str | None:
+        """None, because what is known of the whole vector need not hold for one contrast."""
+        return None
+
     def _repr_html_(self) -> str | None:
         """None, because a notebook calls this unasked and the posterior may take seconds."""
         return None
