@@ -1,4 +1,4 @@
-"""Every kind of prior against a fixed fine quadrature of its density, written out by hand."""
+"""Every kind of prior against a fixed fine quadrature of its density in closed form."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ X1, X2, SE1 = 1.3, 0.4, 0.8
 
 
 def rule(density, *edges):
-    """Tanh-sinh points and weights between each pair of edges, where the density may be singular."""
+    """Tanh-sinh points and weights between each pair of edges, which may be singularities."""
     t = np.linspace(-3.6, 3.6, 481)
     share = special.expit(np.pi * np.sinh(t))
     slope = np.pi * np.cosh(t) * share * special.expit(-np.pi * np.sinh(t)) * (t[1] - t[0])
@@ -58,7 +58,7 @@ every_case = pytest.mark.parametrize("name", CASES)
 
 
 def fit_and_mixture(name, se2, corr=0.0):
-    """The fit, and its posterior as normal laws: their weights, means and one standard deviation."""
+    """The fit, and its posterior as normal laws: weights, means and one standard deviation."""
     constraint, prior, (points, weights) = CASES[name]
     model = bw.TwoSample(se1=SE1, se2=se2, corr=corr, difference=constraint, prior=prior)
     variance, covariance = SE1**2 + se2**2 - 2 * corr * SE1 * se2, SE1**2 - corr * SE1 * se2

@@ -237,3 +237,12 @@ def test_a_spike_that_cannot_be_found_is_an_error():
     parts = [stats.Normal(), stats.Normal(mu=1.2345, sigma=1e-7)]
     with pytest.raises(ValueError, match=r"integrates to 0\.999"):
         bw.OneSample(se=1.0, within=LINE, prior=stats.Mixture(parts, weights=[0.9999, 0.0001]))
+
+
+@pytest.mark.parametrize("prior", ["boundary", stats.expon()], ids=["atoms", "density"])
+def test_a_fit_can_be_drawn(prior):
+    from matplotlib.figure import Figure
+
+    fit = bw.OneSample(se=1.0, within=bw.Between(0, 2), prior=prior).fit(0.3)
+    assert hasattr(fit.posterior, "pmf") == (prior == "boundary")
+    assert "posterior" in fit.plot(ax=Figure().add_subplot()).get_legend_handles_labels()[1]

@@ -1,4 +1,4 @@
-"""A box is a product of scalar problems, and Stein's rule shrinks what the constraint leaves free."""
+"""A box is a product of scalar problems, and Stein's rule shrinks what is left free."""
 
 import numpy as np
 import pytest

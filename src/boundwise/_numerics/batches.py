@@ -1,7 +1,7 @@
 """Apply a costly NumPy function to many rows: in chunks, on all cores, or by interpolation.
 
-When one model is fitted to a batch, the rows differ in just one or two numbers. The function is then
-evaluated on a grid of those, however many rows there are.
+When one model is fitted to a batch, the rows differ in just one or two numbers. The function is
+then evaluated on a grid of those, however many rows there are.
 """
 
 import math

@@ -14,7 +14,7 @@ _POINTS = chebyshev.chebpts2(COUNT)
 NODES = 0.5 * (_POINTS + 1)
 """On [0, 1], with both ends."""
 
-TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, COUNT - 1)).T
+TO_SERIES: Any = np.linalg.inv(chebyshev.chebvander(_POINTS, COUNT - 1)).T
 """Takes values at the nodes, on the last axis, to coefficients."""
 
 TO_INTEGRAL = chebyshev.chebint(TO_SERIES, lbnd=-1, scl=0.5, axis=1)

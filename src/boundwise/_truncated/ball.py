@@ -69,7 +69,7 @@ def _smaller_side(radius: Lanes, distance: Lanes, dimension: Lanes) -> tuple[Lan
 
 @jitable
 def mass_and_shrinkage(radius: Lanes, distance: Lanes, dimension: Lanes) -> tuple[Lanes, Lanes]:
-    """The ball's log mass plus max(distance − radius, 0)²/2, and the mean within it over `distance`.
+    """The log mass plus max(distance − radius, 0)²/2, and the mean in the ball over `distance`.
 
     Leaving out the square keeps the first result moderate however far away the ball is.
     """

@@ -21,7 +21,7 @@ from boundwise.distributions.tilted import RadialMarginal
 
 
 class Radial(JointDistribution):
-    """centre + scale·u, where u is symmetric about the unit vector `axis`. See `_truncated.radial`."""
+    """centre + scale·u, where u is symmetric about the unit vector `axis`."""
 
     _law: Tilted
     _centre: Values

@@ -33,6 +33,12 @@ class Tabulated(Distribution):
 
     _parameters: Placed
 
+    @classmethod
+    def _unchecked(cls, parameters: Placed) -> "Tabulated":
+        found = super()._unchecked(parameters)
+        is_misfiled = cls is not Atomic and found._outline.atomic
+        return Atomic._unchecked(parameters) if is_misfiled else found
+
     @cached_property
     def _outline(self) -> Layout:
         """The law's layout, for its ends, its step and whether it is atomic."""
@@ -93,23 +99,14 @@ class Tabulated(Distribution):
             varying = 1 if np.ndim(self._outline.lower) and np.ndim(self._outline.upper) else 2
             return ask(afresh, law, 0.0, *queries, most_varying=varying * smooth)
         order = np.argsort(np.broadcast_to(identity, shape), axis=None, kind="stable")
-        place = np.unravel_index(order, shape)
+        place: Any = np.unravel_index(order, shape)
         grouped = map_rows(lambda a: np.broadcast_to(a, shape)[place], (law, identity, *queries))
-        results = np.empty((outputs, *shape))
+        results: Values = np.empty((outputs, *shape))
         results[:, *place] = ask(afresh, *grouped, most_varying=0)
         return results[0] if outputs == 1 else tuple(results)
 
-    def pmf(self, x: ArrayLike) -> Values:
-        """The probability of exactly `x`, which is 0 unless the distribution is discrete."""
-        v = self._variable(as_floats("x", x))
-        if self._outline.atomic:
-            return np.exp(self._ask("log_mass_at", v))
-        return np.where(missing_rows((self._parameters, v)), np.nan, 0.0)[()]
-
     @np.errstate(all="ignore")
     def _log_density(self, y: Values) -> Values:
-        if self._outline.atomic:
-            raise UnsupportedError("A discrete distribution has no density. Use pmf or cdf.")
         v, (law, _, scale) = self._variable(y), self._parameters
         outside = (v < self._outline.lower) | (v > self._outline.upper) | np.isinf(v)
         log_weight = np.where(outside, -math.inf, law.log(np.where(outside, np.nan, v)))
@@ -136,9 +133,21 @@ class Tabulated(Distribution):
         return scale * over_rows(_spread, law, unit=0.0) + 0 * location
 
     def support(self) -> Interval:
-        if self._outline.atomic:
-            return Interval(self._quantile(0.0, 1.0), self._quantile(0.0, -1.0))
         return Interval(self._outcome(self._outline.lower), self._outcome(self._outline.upper))
+
+
+class Atomic(Tabulated):
+    """A distribution on separate points."""
+
+    def pmf(self, x: ArrayLike) -> Values:
+        """The probability of exactly `x`."""
+        return np.exp(self._ask("log_mass_at", self._variable(as_floats("x", x))))
+
+    def _log_density(self, y: Values) -> Values:
+        raise UnsupportedError("A discrete distribution has no density. Use pmf or cdf.")
+
+    def support(self) -> Interval:
+        return Interval(self._quantile(0.0, 1.0), self._quantile(0.0, -1.0))
 
 
 def _mean(law: Law) -> Values:

@@ -1,4 +1,4 @@
-"""The fit of one or two samples of vectors under a `Ball`, and of one contrast of it."""
+"""The fit of one or two samples of vectors under a `Ball`."""
 
 import math
 from collections.abc import Sequence
@@ -20,15 +20,15 @@ from boundwise.distributions.coordinates import weights_of
 from boundwise.distributions.radial import Radial
 from boundwise.distributions.tabulated import Placed, Tabulated
 from boundwise.losses import Alpha, PointLoss
+from boundwise.models.ball_contrast import BallContrastFit
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.prior_fit import BoundFit, is_squared
-from boundwise.models.scalar_fit import ScalarFit
 from boundwise.models.vector_fit import VectorFit
-from boundwise.rules import any_prior, intervals
+from boundwise.rules import any_prior, intervals, vectors
 from boundwise.rules.any_prior import Errors
 from boundwise.rules.least_loss import least_loss
-from boundwise.rules.named import PlugIn, Rule, Stein
+from boundwise.rules.named import Rule
 
 
 class BallFit(VectorFit):
@@ -155,82 +155,4 @@ class BallFit(VectorFit):
             self._refuse("A unified interval")
         if kind != "confidence":
             return intervals.credible(self.posterior._coordinates(), level, kind, side)
-        return _confidence(self._problem, self.estimate(rule="mle"), level, side)
-
-
-def _confidence(problem: Problem, mle: Values, level: Values, side: str) -> Interval:
-    """The unconstrained interval and the same moved to the MLE, cut to what θ can be."""
-    half = intervals.critical_value(level, side, None) * problem.se
-    lower, upper = np.minimum(problem.x, mle) - half, np.maximum(problem.x, mle) + half
-    lower = lower - (math.inf if side == "upper" else 0.0)
-    upper = upper + (math.inf if side == "lower" else 0.0)
-    least, most = problem.lower, problem.upper
-    if (other := problem.other) is not None:
-        least = np.where(other.se == 0, other.x + least, -math.inf)
-        most = np.where(other.se == 0, other.x + most, math.inf)
-    return Interval(np.clip(lower, least, most), np.clip(upper, least, most))
-
-
-class BallContrastFit(Fit):
-    """One coordinate or weighted sum, with the others integrated out."""
-
-    _whole: BallFit
-    _weights: Values
-    _free: ScalarFit
-    """The contrast's fit under no constraint."""
-
-    def __init__(self, whole: BallFit, weights: Values) -> None:
-        free = Problem(whole.raw @ weights, whole._errors.se * length(weights), -math.inf, math.inf)
-        self._set(
-            model=whole.model, shape=whole.shape, _labels=whole._labels if whole.shape else None
-        )
-        self._set(_whole=whole, _weights=weights, _free=ScalarFit(whole.model, free, whole.shape))
-
-    @property
-    def raw(self) -> Values:
-        return self._free.raw
-
-    @cached_property
-    def posterior(self) -> Distribution:
-        return self._whole.posterior._projected(self._weights)
-
-    @property
-    def conflict_pvalue(self) -> Values:
-        return self._whole.conflict_pvalue
-
-    @property
-    def log_mass(self) -> Values:
-        return self._whole.log_mass
-
-    def _estimate(self, loss: PointLoss, rule: str | Stein) -> Values:
-        if rule == "mre" or isinstance(rule, Stein):
-            return self._free.estimate(loss, rule)
-        if rule == "mle" or is_squared(loss):
-            return self._whole.estimate(loss, rule) @ self._weights
-        return least_loss(self.posterior, loss, self._free._problem.se)
-
-    def _interval(self, level: Values, kind: str, side: str) -> Interval:
-        if kind in ("unified", "simultaneous"):
-            self._refuse(f"A {kind} interval for one contrast")
-        if kind != "confidence":
-            return intervals.credible(self.posterior, level, kind, side)
-        reach, other = self._whole._radius * length(self._weights), self._whole._problem.other
-        if other is not None:
-            se = other.se[..., 0] if np.ndim(other.se) else other.se
-            other = other._replace(x=other.x @ self._weights, se=se)
-        problem = self._free._problem._replace(lower=-reach, upper=reach, other=other)
-        return _confidence(problem, self.estimate(rule="mle"), level, side)
-
-    def _predict(self, future: Values, loss: Alpha, rule: Any) -> Distribution:
-        if rule == "dual" or isinstance(getattr(rule, "expand", None), str):
-            self._refuse(f"The rule {rule!r}")
-        if rule in (None, "bayes"):
-            if loss.n < math.inf:
-                power = min(loss.n, any_prior.LARGEST_POWER)
-                sd = future * math.sqrt(power) / length(self._weights)
-                return self._whole._bayes_density(sd, 1.0)._projected(self._weights, power)
-            rule = PlugIn("bayes")
-        if isinstance(rule, PlugIn):
-            centre = self.estimate(rule=rule.centre)
-            rule = PlugIn(lambda _: centre, rule.expand)
-        return self._free._predict(future, loss, rule)
+        return vectors.about_raw_and_mle(self._problem, self.estimate(rule="mle"), level, side)

@@ -24,7 +24,7 @@ MOST_TOLERANCES = 10_000
 
 
 class Borrowing(Summary):
-    """What `borrow` gives: a table with a row for each tolerance. `result["estimate"]` is a column."""
+    """What `borrow` gives: a row for each tolerance. `result["estimate"]` is a column."""
 
     _parts: Sequence[Part]
     _comparison: Comparison | None
@@ -81,7 +81,7 @@ class Borrowing(Summary):
 
         A treatment arm adds panels for the effect, the type I error and the power.
         """
-        tipping = self._comparison and self._comparison.tipping_points
+        tipping = self._comparison.tipping_points if self._comparison else None
         return plots.sweep(self.columns, tipping=tipping, ax=ax, **self._drawn)
 
 

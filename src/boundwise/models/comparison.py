@@ -122,9 +122,9 @@ class Comparison(Immutable):
             verdict = {"p_value": pvalue, "claim": pvalue < alpha}
             plain, power = self.without_borrowing(size)
             notes = [
-                f"The test claims a {claim} treatment value at most {100 * alpha:g}% of the time when "
-                "there is no effect, at any allowed bias.",
-                f"Power is for an effect of {size:.4g}: at no bias, then its range over the allowed bias.",
+                f"The test claims a {claim} treatment value at most {100 * alpha:g}% of the time "
+                "when there is no effect, at any allowed bias.",
+                f"Power is for an effect of {size:.4g}: at no bias, then its range over the bias.",
                 f"Without borrowing the p-value is {plain:.3g} and the power {power:.3g}.",
             ]
         else:

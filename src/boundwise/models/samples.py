@@ -76,7 +76,7 @@ class SampleModel(Model):
         is_flat = bound is None and isinstance(prior, str) and prior == "uniform"
         if estimated is not None and not (is_flat and is_scalar):
             if np.any(df < math.inf):
-                what = f"prior={described(prior)}" if is_scalar and bound is None else repr(stated)
+                what = "A prior other than 'uniform'" if is_scalar and bound is None else stated
                 raise UnsupportedError(f"{what} needs known standard errors, not a finite df.")
             estimated = None
             errors = {name: value + 0 * np.minimum(df, 1) for name, value in errors.items()}
@@ -203,7 +203,7 @@ class OneSample(SampleModel):
         >>> from boundwise import AtLeast
         >>> fit = OneSample.fit_replicates([-0.2, 0.1, None, -0.4, 0.2], within=AtLeast(0))
         >>> print(f"{fit.estimate():.3f}, and at most {fit.interval(side='upper').upper:.3f}")
-        0.085, and at most 0.392
+        0.088, and at most 0.453
         """
         count, mean, sd = mean_and_spread(values)
         fit = cls(se=sd / np.sqrt(count), within=within, df=count - 1, **options).fit(mean)
@@ -237,7 +237,7 @@ class TwoSample(SampleModel):
     >>> from boundwise import AtLeast
     >>> fit = TwoSample(se1=1.0, se2=1.0, difference=AtLeast(0)).fit(0.3, 1.1)
     >>> print(f"{fit.estimate():.3f}, {fit.predict(sd=1.0).sf(2.0):.3f}")
-    1.141, 0.253
+    1.141, 0.250
     """
 
     _shown = ("se1", "se2", "difference", "corr", "df")

@@ -48,7 +48,9 @@ def sweep(
         _intervals(effect, table, "effect", "effect_", level)
         _reference(effect, 0.0, "")
         for index, (rule, prefix) in enumerate(_RULES.items()):
-            look = style.line_style(index) | {"marker": "o" if m.size == 1 else None}
+            look: dict[str, Any] = style.line_style(index) | {
+                "marker": "o" if m.size == 1 else None
+            }
             errors.plot(m, table[prefix + "type_i"], label=f"{rule} rule", **look)
             power.plot(m, table[prefix + "power"], label=f"{rule} rule", **look)
             band = table[prefix + "power_min"], table[prefix + "power_max"]
@@ -69,7 +71,7 @@ def sweep(
 
 def _quartered(whole: "Axes") -> "list[Axes]":
     figure: Any = whole.figure
-    place = whole.get_subplotspec() or figure.add_gridspec()[0]
+    place: Any = whole.get_subplotspec() or figure.add_gridspec()[0]
     if figure.axes == [whole] and hasattr(figure, "set_size_inches"):
         figure.set_size_inches(12, 8)
     whole.remove()
@@ -86,7 +88,7 @@ def _intervals(ax: "Axes", table: Mapping[str, Any], name: str, prefix: str, lev
     band = table[prefix + "lower"], table[prefix + "upper"]
     ax.fill_between(m, *band, color=style.PALE, label=f"{percent} confidence")
     for end, label in ("lower", f"{percent} credible"), ("upper", ""):
-        look = style.line_style(1) | {"linewidth": 1.2, "marker": marker}
+        look: dict[str, Any] = style.line_style(1) | {"linewidth": 1.2, "marker": marker}
         ax.plot(m, table[f"{prefix}credible_{end}"], label=label, **look)
 
 

@@ -88,7 +88,7 @@ def least_loss(posterior: Any, loss: PointLoss, sigma: Values) -> Values:
     return posterior._outcome(over_rows(best, law, rate, unit=unit, chunk=64, most_varying=1))
 
 
-def _linex(law: Law, loss: Linex, rate: Values) -> Values:
+def _linex(law: Law, loss: Any, rate: Values) -> Values:
     nodes = panels.nodes_of(law)
     mean = nodes.mean(nodes.points)
     slope = -loss.a * rate + 0 * mean
@@ -115,7 +115,7 @@ def _search(law: Law, loss: PointLoss, rate: Values) -> Values:
             result[live] = panels.total_between(costed)
         return result
 
-    row, probability = (a.ravel() for a in np.meshgrid(each, _STARTS))
+    row, probability = np.tile(each, len(_STARTS)), np.repeat(_STARTS, len(each))
     starts = table.rough_quantile(row, probability).reshape(len(_STARTS), -1)
     costs = log_cost(starts)
     guess, least = starts[costs.argmin(axis=0), each], costs.min(axis=0)

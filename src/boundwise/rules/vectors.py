@@ -1,4 +1,6 @@
-"""Shrinkage and tests for problems whose last axis is a vector."""
+"""Shrinkage, intervals and tests for problems whose last axis is a vector."""
+
+import math
 
 import numpy as np
 
@@ -8,6 +10,8 @@ from boundwise._numerics.normal import normal_cdf
 from boundwise._numerics.runner import run
 from boundwise._problem import Problem, theta_at
 from boundwise.constraints.ball import length
+from boundwise.distributions.base import Interval
+from boundwise.rules import intervals
 from boundwise.rules.any_prior import errors_of
 
 
@@ -44,3 +48,16 @@ def chance_outside(lower: Values, upper: Values, spread: Values) -> Values:
     """The most that an estimate's chance of missing [lower, upper] can be, for a truth within."""
     at_end = 0.5 + run(normal_cdf, (lower - upper) / spread)
     return np.where(np.isinf(lower) & np.isinf(upper), 0.0, at_end)
+
+
+def about_raw_and_mle(problem: Problem, mle: Values, level: Values, side: str) -> Interval:
+    """The unconstrained interval and the same moved to the MLE, cut to what θ can be."""
+    half = intervals.critical_value(level, side, None) * problem.se
+    lower, upper = np.minimum(problem.x, mle) - half, np.maximum(problem.x, mle) + half
+    lower = lower - (math.inf if side == "upper" else 0.0)
+    upper = upper + (math.inf if side == "lower" else 0.0)
+    least, most = problem.lower, problem.upper
+    if (other := problem.other) is not None:
+        least = np.where(other.se == 0, other.x + least, -math.inf)
+        most = np.where(other.se == 0, other.x + most, math.inf)
+    return Interval(np.clip(lower, least, most), np.clip(upper, least, most))
