@@ -48,6 +48,7 @@ class SampleModel(Model):
     """The prior on the constrained quantity, or None if it is flat on an interval or a box."""
 
     _estimated: EstimatedScale | None
+    _is_scalar: bool
     _by_row: dict[str, Values]
 
     def _setup(
@@ -70,8 +71,13 @@ class SampleModel(Model):
         if not isinstance(noise, Noise):
             raise TypeError(f"noise must be one such as noise.Student(5), but got {noise!r}.")
         df, power = checks.degrees_of_freedom("df", df), checks.finite("prior_power", prior_power)
-        by_row = {**errors, **_bounds_by_row(constraint), "df": df, "prior_power": power}
-        checks.common_shape(**by_row)
+        if is_scalar:
+            bounds = {"lower": constraint.lower, "upper": constraint.upper}
+        else:
+            bounds = _vector_bounds_by_row(constraint)
+        given = {**errors, **bounds, "df": df, "prior_power": power}
+        if by_row := {name: value for name, value in given.items() if type(value) is not float}:
+            checks.common_shape(**by_row)
         estimated, mixture = _estimated_scale(df, power, noise), None
         is_flat = bound is None and isinstance(prior, str) and prior == "uniform"
         if estimated is not None and not (is_flat and is_scalar):
@@ -85,20 +91,31 @@ class SampleModel(Model):
 
             prior = private_copy(prior)
             mixture = prior_on(stated, prior)
-        self._set(**errors, df=df, prior_power=power, noise=noise, prior=prior, _mixture=mixture)
-        self._set(uncertain_bound=bound, _stated=stated, _constraint=constraint)
-        self._set(_estimated=estimated, _by_row=by_row)
+        self._set(
+            df=df,
+            prior_power=power,
+            noise=noise,
+            prior=prior,
+            uncertain_bound=bound,
+            _stated=stated,
+            _constraint=constraint,
+            _is_scalar=is_scalar,
+            _mixture=mixture,
+            _estimated=estimated,
+            _by_row=by_row,
+            **errors,
+        )
 
     def _problem(self, x: Values, se: Values, other: Other | None = None) -> Problem:
-        bounds = self._constraint
-        if isinstance(bounds, Between):
+        bounds: Any = self._constraint
+        if self._is_scalar:
             return Problem(x, se, bounds.lower, bounds.upper, other, self._estimated)
         from boundwise.models.general import vector_problem
 
         return vector_problem(bounds, x, se, other)
 
     def _fit(self, problem: Problem, labelled: Any, **data: Values) -> Fit:
-        if self._mixture is None and isinstance(self._constraint, Between):
+        if self._mixture is None and self._is_scalar:
             shape = checks.common_shape(**data, **self._by_row)
             return ScalarFit(self, problem, shape, labels_of(labelled), self.noise)._warned()
         from boundwise.models.general import general_fit
@@ -114,9 +131,7 @@ class SampleModel(Model):
         return f"{shown[:-1]}, prior={described(self.prior)})"
 
 
-def _bounds_by_row(constraint: Between | Box | Ball) -> dict[str, Values]:
-    if isinstance(constraint, Between):
-        return {"lower": constraint.lower, "upper": constraint.upper}
+def _vector_bounds_by_row(constraint: Box | Ball) -> dict[str, Values]:
     if isinstance(constraint, Ball):
         return {"radius": constraint.radius}
     rows = np.broadcast_shapes(np.shape(constraint.lower), np.shape(constraint.upper))[:-1]
