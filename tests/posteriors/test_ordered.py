@@ -70,6 +70,24 @@ def test_far_below_a_bound_the_gaps_are_exponential(far):
     )
 
 
+def test_a_precise_neighbour_gives_a_sharp_edge():
+    law = OrderedPosterior([0.0, 0.0], [1e-6, 1.0], lower=0).marginal(1)
+    y = np.array([5e-7, 2e-6, 1e-5, 1.0])
+    total = 0.25 - math.atan(1e-6) / (2 * math.pi)
+    expected = stats.norm.pdf(y) * (special.ndtr(y / 1e-6) - 0.5) / total
+    assert_allclose(law.pdf(y), expected, rtol=1e-8)
+
+
+def test_a_distant_group_costs_a_pressed_one_no_accuracy():
+    posterior = OrderedPosterior([-1e7, 1e9], 1.0, lower=0)
+    assert_allclose([posterior.mean(), posterior.std()], [[1e-7, 1e9], [1e-7, 1]], rtol=1e-11)
+
+
+@pytest.mark.parametrize("scales", [{"df": 2.0}, {"df_each": 2.0}], ids=str)
+def test_a_very_heavy_tail_on_one_side_keeps_its_mean(scales):
+    assert_allclose(OrderedPosterior([0.0], 1.0, lower=0, **scales).mean(), math.sqrt(2), rtol=1e-9)
+
+
 def test_separate_variances_far_outside_have_two_modes():
     posterior = OrderedPosterior([40.0, -40.0], [1.0, 0.8], df_each=[4.0, 4.0])
 

@@ -47,16 +47,28 @@ class Table(NamedTuple):
 
 
 def tabulate(
-    log_density: LogDensity, scale: Any, reach: Any, ends: Any, heavy: Any, rounding: Any
+    log_density: LogDensity,
+    scale: Any,
+    reach: Any,
+    marks: Any,
+    ends: Any,
+    heavy: Any,
+    rounding: Any,
 ) -> Table:
     """Densities that lie near zero, have features of about `scale`, and end by ±`reach`.
 
+    Each line of `marks` is a row and a point at which it has a much finer feature.
     `ends` is the support, of shape (rows, 2), and `heavy` says which rows have power-law tails.
     """
     steps = np.minimum(np.outer(scale, _STEPS), reach[:, None])
     edges = np.clip(np.c_[-steps[:, ::-1], 0 * scale, steps], ends[:, :1], ends[:, 1:])
-    row, column = np.nonzero(np.diff(edges) > 0)
-    left, right = edges[row, column], edges[row, column + 1]
+    fresh = np.diff(edges, prepend=-math.inf) > 0
+    row = np.r_[np.nonzero(fresh)[0], marks[:, 0].astype(np.int64)]
+    points = np.clip(np.r_[edges[fresh], marks[:, 1]], edges[row, 0], edges[row, -1])
+    ranks = np.lexsort((points, row))
+    row, points = row[ranks], points[ranks]
+    starts = np.flatnonzero((np.diff(row) == 0) & (np.diff(points) > 0))
+    row, left, right = row[starts], points[starts], points[starts + 1]
     logs = log_density(row, left[:, None] + np.outer(right - left, NODES))
     for remaining in range(_MAX_ROUNDS, -1, -1):
         firsts, width = np.searchsorted(row, np.arange(len(scale))), right - left
@@ -146,9 +158,10 @@ def _fit_tails(edge: Any, width: Any, values: Any, ends: Any, heavy: Any) -> Tai
     logs = np.moveaxis(np.log(np.maximum(values[..., nodes], 1e-300)) + stretch, -1, 0)
     inner, outer = -np.diff(logs, axis=0) / np.diff(v, axis=0)
     bend = np.maximum(2 * (outer - inner) / (v[2] - v[0]), 0.0)
-    bend = np.where((shape > 0) & ~heavy[:, None], bend, 0.0)
     slope = np.fmax(outer - 0.5 * bend * (v[1] + v[2]), 0.1 * np.abs(shape) + 0.01 / span)
     rate = 0.5 * (slope + np.sqrt(slope * slope + 4 * bend))
+    # The bend sharpens every tail's mass, but only a normal tail goes on bending.
+    bend = np.where((shape > 0) & ~heavy[:, None], bend, 0.0)
     density = np.maximum((values @ TO_LEGENDRE).sum(axis=-1), 0.0)
     return Tails(edge, np.where(room > 0, density / rate, 0.0), rate, bend, shape)
 

@@ -82,9 +82,11 @@ def _summarise(chain: Chain, found: Solution, i: int, error: Any, scratch: Any) 
     Returns roughly the mass that lies beyond the window.
     """
     at, edges = window(found.layout, i), found.edges
-    top = -math.inf
+    top, origin = -math.inf, 0.0
     for cell in range(at.start + at.shift, at.stop + at.shift):
-        top = max(top, found.own.level[cell] + found.below.level[cell] + found.above.level[cell])
+        level = found.own.level[cell] + found.below.level[cell] + found.above.level[cell]
+        if level > top:
+            top, origin = level, edges[cell - at.shift]
     total, mean, squares, lost = 0.0, 0.0, 0.0, 0.0
     for p in range(at.start, at.stop):
         cell, width = p + at.shift, edges[p + 1] - edges[p]
@@ -109,12 +111,12 @@ def _summarise(chain: Chain, found: Solution, i: int, error: Any, scratch: Any) 
         if size * mass > 0.0:
             # Panels are merged about their own means, so that no squares cancel.
             middle, weight = first / mass, size * mass
-            offset, share = (edges[p] - mean) + width * middle, weight / (total + weight)
+            offset, share = (edges[p] - origin) - mean + width * middle, weight / (total + weight)
             squares += weight * width * width * (second / mass - middle * middle)
             squares += offset * offset * total * share
             mean, total = mean + offset * share, total + weight
     found.log_total[i] = top + math.log(total)
-    found.mean[i], found.variance[i] = mean, squares / total
+    found.mean[i], found.variance[i] = origin + mean, squares / total
     for p in range(at.start, at.stop):
         error[p] = max(error[p], scratch[p] / total if total > 0.0 else 1.0)
     return lost / total

@@ -24,7 +24,11 @@ class Chains:
         self.unit = batch.se.min(axis=1, keepdims=True)
         weights = (self.unit / batch.se) ** 2
         middle = (weights * batch.x).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
-        self.origin = np.minimum(np.maximum(middle, batch.lower[:, :1]), batch.upper[:, -1:])
+        allowed = np.minimum(np.maximum(middle, batch.lower[:, :1]), batch.upper[:, -1:])
+        # Measure from a bound that presses. Otherwise move only as far as shrinks every value.
+        points = np.minimum(np.maximum(batch.x, batch.lower), batch.upper)
+        safe = np.minimum(np.maximum(points.min(axis=1), 0.0), points.max(axis=1))
+        self.origin = np.where(allowed == middle, safe[:, None], allowed)
         df = 0 * batch.x if batch.df_each is None else np.minimum(batch.df_each, scales.KNOWN)
         standard = np.array([batch.x, batch.se, df, batch.lower, batch.upper])
         standard[[0, 3, 4]] -= self.origin

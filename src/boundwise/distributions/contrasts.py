@@ -35,8 +35,8 @@ class Contrasts(NamedTuple):
 class Source(NamedTuple):
     """For each job, the density of (y − origin)/unit before it is raised to the power.
 
-    `unit` is 0 for a single point. `scale` and `reach` are as in `tabulate`, and `mean` and `std`
-    are those of y at power 1.
+    `unit` is 0 for a single point. `scale`, `reach` and `marks` are as in `tabulate`, and `mean`
+    and `std` are those of y at power 1.
     """
 
     log_density: LogDensity
@@ -46,6 +46,7 @@ class Source(NamedTuple):
     reach: Any
     mean: Any
     std: Any
+    marks: Any = np.empty((0, 2))
 
 
 def in_parts(indices: Any, most: int) -> list[Any]:
@@ -102,6 +103,7 @@ def _table(source: Source, power: Any, ends: Any, reach: Any, heavy: Any) -> Tab
         lambda job, y: power[job, None] * source.log_density(job, y),
         source.scale,
         np.maximum(reach, source.reach),
+        source.marks,
         np.where(point, [-math.inf, math.inf], limits),
         heavy,
         3e-14 * power,

@@ -29,7 +29,10 @@ def group_source(chains: Chains, jobs: Contrasts, group: int) -> Source:
     values = np.where(flipped[:, None], values[:, ::-1], values)
     values = values * (unit[job] * mixture.share[node] * sigma ** (1 - 1 / power))[:, None]
     noise = (sd / unit)[job] * np.sqrt(power) * sigma
-    parts = pieces.from_values(job, np.where(flipped, -left - width, left), width, noise, values)
+    left = np.where(flipped, -left - width, left)
+    parts = pieces.from_values(job, left, width, noise, values)
+    # A precise neighbour gives a sharp edge, which the table's own nodes could miss.
+    fine = (node == node[best][job]) & (np.maximum(width, noise) < 0.1) & (mass > 1e-13)
     moments, noise_variance = chains.moments, chains.mean_square_scale[jobs.row]
     return Source(
         parts.log_density,
@@ -39,4 +42,5 @@ def group_source(chains: Chains, jobs: Contrasts, group: int) -> Source:
         np.maximum.reduceat(np.abs(left) + width, firsts),
         weight * moments.mean[jobs.row, group],
         np.hypot(weight * moments.std[jobs.row, group], jobs.sd * np.sqrt(noise_variance)),
+        np.c_[job, left + 0.5 * width][fine],
     )
