@@ -112,8 +112,13 @@ class Density:
         reach = np.minimum(step * (np.sqrt(-log_p) - 0.83), 0.5 * np.abs(end - peak))
 
         def error(v: Any, _: None) -> tuple[Any, Any]:
+            """On the scale of a normal deviate, where even a cliff is a straight line."""
             log_tail = self.log_tail(v, sign)
-            return sign * (log_tail - log_p), np.exp(self.log_density(v) - log_tail)
+            deviate, wanted = np.sqrt(1 - log_tail), np.sqrt(1 - log_p)
+            hazard = np.exp(self.log_density(v) - log_tail)
+            # So far out that the hazard is lost to rounding, a secant is the better slope.
+            slope = np.where(log_tail > -1e12, hazard * wanted / deviate, np.nan)
+            return 2 * sign * wanted * (wanted - deviate), slope
 
         guess = np.where(log_p > -np.inf, peak - sign * reach, np.nan)
         root = solve(error, None, guess, step, lower, upper, 1e-8)

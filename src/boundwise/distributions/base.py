@@ -16,6 +16,9 @@ from boundwise._numerics.runner import shape_of, take_rows
 Shape: TypeAlias = tuple[int, ...]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
+# Tails that differ by more than this log ratio put the shortest interval on a bound.
+_LOPSIDED = 50.0
+
 
 class Interval(NamedTuple):
     """The two ends of an interval, for each row."""
@@ -149,13 +152,20 @@ class Distribution(Immutable, ABC):
         """The shortest interval of a unimodal law: equal densities at its ends, or the bound."""
 
         def ends(log_odds: Values) -> Interval:
-            below, above = ((1 - level) / (1 + np.exp(sign * log_odds)) for sign in (-1, 1))
+            odds = np.where(np.abs(log_odds) > _LOPSIDED, log_odds * math.inf, log_odds)
+            below, above = ((1 - level) / (1 + np.exp(sign * odds)) for sign in (-1, 1))
             return Interval(self._quantile(below, 1.0), self._quantile(above, -1.0))
 
         def imbalance(log_odds: Values, _: None) -> tuple[Values, float]:
             lower, upper = ends(log_odds)
-            gap = self._log_density(lower) - self._log_density(upper)
-            return np.clip(np.where(lower == upper, 0.0, gap), -1e3, 1e3), math.nan
+            heights = self._log_density(lower), self._log_density(upper)
+            gap = heights[0] - heights[1]
+            on_bound = (np.abs(log_odds) > _LOPSIDED) & (gap * log_odds < 0)
+            # Rounding the ends moves the heights, most of all on a cliff.
+            steepness = np.exp(heights[0] + np.logaddexp(0, np.abs(log_odds))) / (1 - level)
+            blur = np.fmin(2e-15 * np.maximum(np.abs(lower), np.abs(upper)) * steepness, 0.1)
+            settled = (lower == upper) | on_bound | (np.abs(gap) < blur)
+            return np.where(settled, 0.0, np.clip(gap, -1e3, 1e3)), math.nan
 
         start = np.zeros(np.broadcast_shapes(self.shape, np.shape(level)))
         return ends(solve(imbalance, None, start, 1.0, -math.inf, math.inf, 1e-9))

@@ -79,7 +79,7 @@ class Skewed(Integrated):
         # The cut law's mass, over its peak density, is about as long as its spread.
         spread = np.hypot(law.rest, law.rho * np.minimum(cut_mass, 1.0)) / np.sqrt(law.power)
         step = 1.5 * self._to_variable(spread)[0]
-        noise = 1e-15 * law.power
+        noise = (1e-15 if law.df is None else 3e-14) * law.power
         return Density(Weight(selection.weight, self._law_and_mass, 0.0, step, noise=noise))
 
     def _fast(self, kernel: Kernel, careful: Kernel, *arguments: Any) -> Values:

@@ -41,8 +41,9 @@ def posterior(problem: Problem) -> Distribution:
     other = problem.other
     if other is None:
         return posterior_of_difference(problem)
-    result = _skewed(Future(problem, 0.0, 1.0))
     # A mean that is known exactly leaves nothing to smooth the other's edge, or its own point.
+    no_noise = np.where((other.se == 0) | (problem.se == 0), math.nan, 0.0)
+    result = _skewed(Future(problem, no_noise if np.any(no_noise) else 0.0, 1.0))
     if np.any(other.se == 0):
         shifted = Shifted(posterior_of_difference(problem), other.x)
         exact = other.se == 0

@@ -26,7 +26,7 @@ def _pull(s: Lanes, arguments: tuple[Any, ...]) -> tuple[Lanes, Lanes]:
 @jitable
 def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes) -> Lanes:
     """The log of `_pull`'s integral, out to `distance` units from the point."""
-    _, _, point, unit, p = arguments
+    log_density, parameters, point, unit, p = arguments
     end = log(distance)
     start = minimum(0.3 * log(p), end - 0.3 / (1.0 + p))
     if any_of(smooth == 0.0):
@@ -34,7 +34,11 @@ def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes) -> Lan
         start = where(smooth == 0.0, peak, start)
     # Closer in than this the density is constant, and what remains is a plain power.
     closest = start - where(smooth == 0.0, 40.0, 32.0 / (p + 1.0) + 1.0)
-    noise = 4e-15 * (abs(point / unit) + p) + 1e-7 * smooth
+    # Beside a cliff, rounding the density's argument is the main error.
+    at = point + unit * exp(start)
+    jitter = abs(log_density(at * (1.0 + 1e-15), parameters) - log_density(at, parameters))
+    noise = 4e-15 * (abs(point / (at - point)) + p) + where(jitter < math.inf, jitter, 0.0)
+    noise = noise + 1e-7 * smooth
     inner = integrate(_pull, arguments, start, closest, 3.0, noise)[0]
     outer = integrate(_pull, arguments, start, end, 1.5, noise)[0]
     total = log_add(log_add(inner, outer), _pull(closest, arguments)[0] - log(p))
