@@ -19,7 +19,8 @@ class Weight(NamedTuple):
     v is a variable of integration in which the tails fall at least exponentially, and t is the
     quantity whose moments are wanted. `order` is that of the moment: a function that must cap t can
     move the excess into the weight. `guess` and `step` say roughly where the peak is and how wide,
-    and `noise` is the rounding error of the log weight.
+    and `noise` is the error to tolerate, at least the rounding error of the log weight. `log_total`
+    is the log of the weight's integral where that is already known, and NaN elsewhere.
     """
 
     function: Kernel
@@ -29,6 +30,7 @@ class Weight(NamedTuple):
     lower: Lanes = -math.inf
     upper: Lanes = math.inf
     noise: Lanes = 0.0
+    log_total: Lanes = math.nan
 
 
 @inlined
@@ -64,14 +66,14 @@ class Density:
         return self._run(find_peak, *self._integrand(), *search, outputs=2)
 
     @cached_property
-    def _log_sides(self) -> list[Any]:
-        ends = self._weight.lower, self._weight.upper
-        return [self._integrate(self._peak[0], end)[0] for end in ends]
-
-    @cached_property
     def log_total(self) -> Any:
+        known = self._weight.log_total
+        if not np.any(np.isnan(known)):
+            return known
+        start = np.where(np.isnan(known), self._peak[0], np.nan)
+        sides = [self._integrate(start, end)[0] for end in (self._weight.lower, self._weight.upper)]
         with np.errstate(invalid="ignore"):
-            return np.logaddexp(*self._log_sides)
+            return np.where(np.isnan(known), np.logaddexp(*sides), known)[()]
 
     def log_density(self, v: Any) -> Any:
         integrand, arguments = self._integrand()
@@ -80,8 +82,11 @@ class Density:
     def moment(self, order: float, about: Any = 0.0) -> Any:
         """E[(t − about)**order] for order 1 or 2. Rows where `about` is NaN are skipped."""
         ends = self._weight.lower, self._weight.upper
-        sides = [self._integrate(self._peak[0], end, order, about) for end in ends]
-        return sum(mean * np.exp(log_mass - self.log_total) for log_mass, mean in sides)
+        (left, below), (right, above) = (
+            self._integrate(self._peak[0], end, order, about) for end in ends
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            return below / (1 + np.exp(right - left)) + above / (1 + np.exp(left - right))
 
     @np.errstate(all="ignore")
     def log_tail(self, v: Any, sign: Any) -> Any:
@@ -95,8 +100,10 @@ class Density:
         # Each side is found from the other only while that other is the smaller.
         mostly_away = away > -0.02
         if np.any(mostly_away):
-            between = self._integrate(peak, np.where(mostly_away, v, np.nan))[0]
-            direct = np.logaddexp(np.where(above, *self._log_sides), between) - self.log_total
+            start = np.where(mostly_away, peak, np.nan)
+            behind = np.where(above, self._weight.lower, self._weight.upper)
+            parts = [self._integrate(start, limit)[0] for limit in (v, behind)]
+            direct = np.logaddexp(*parts) - self.log_total
             towards = np.where(mostly_away, direct, towards)
             away = np.where(mostly_away, np.log1p(-np.exp(direct)), away)
         return np.where(above == (sign > 0), towards, away)[()]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, expm1, hypot, log, log1p
-from boundwise._numerics.lanes import Lanes, copysign, maximum, minimum, sqrt, where
+from boundwise._numerics.lanes import Lanes, Mask, copysign, maximum, minimum, sqrt, where
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.student import student_peak
 from boundwise._truncated.anchored import Anchored, anchored, mass
@@ -89,6 +89,12 @@ def log_normaliser_at_power_one(law: Selection, df: Lanes | None) -> Lanes:
     if df is None:
         return LOG_ROOT_2PI
     return log(hypot(1.0, law.outside / sqrt(df)) * (2.0 * math.pi) * student_peak(df))
+
+
+@inlined
+def is_smooth(law: Selection, cut_mass: Lanes) -> Mask:
+    """Whether the noise blurs the edges of the truncated part, so that no cliff remains."""
+    return abs(law.rho) * minimum(cut_mass, 1.0) < 4.0 * law.rest
 
 
 @jitable

@@ -28,6 +28,7 @@ from boundwise._truncated.anchored import mass, moments
 from boundwise._truncated.selection import (
     Selection,
     given,
+    is_smooth,
     log_kernel,
     log_normaliser_at_power_one,
     truncated_part,
@@ -90,17 +91,15 @@ def log_density_of_square(y: Lanes, recipe: Recipe) -> Lanes:
 
 
 @jitable
-def log_density_of_power(y: Lanes, recipe: Recipe) -> Lanes:
-    """For any power, with the normaliser by the trapezoid rule, which suits a smooth law best."""
-    law = recipe.build(recipe.ingredients)
-    cut = truncated_part(law)
-    cut_mass, centre = mass(cut), law.rho * moments(cut)[0]
+def log_normaliser(law: Selection, cut_mass: Lanes) -> Lanes:
+    """Of `log_kernel` for any power, by the trapezoid rule, which suits a smooth law best."""
+    centre = law.rho * moments(truncated_part(law))[0]
     step = 0.55 * law.rest / sqrt(law.power)
     level = _log_kernel(centre, law, cut_mass)
     total, alternating = 1.0, 1.0
     unfinished = level != level
     for side in (-1.0, 1.0):
-        active = (abs(law.rho) * minimum(cut_mass, 1.0) < 4.0 * law.rest) & (law.power < 1e3)
+        active = is_smooth(law, cut_mass) & (law.power < 1e3)
         unfinished = unfinished | ~active
         for j in range(1, _MAX_NODES):
             if not any_of(active):
@@ -112,8 +111,7 @@ def log_density_of_power(y: Lanes, recipe: Recipe) -> Lanes:
         unfinished = unfinished | active
     # The alternating sum is the error at twice the step, and halving the step at least squares it.
     accurate = ~unfinished & (abs(alternating) < 1e-6 * total)
-    kernel = _log_kernel((y - law.centre) / law.scale, law, cut_mass)
-    return where(accurate, kernel - level - log(total * step) - log(law.scale), math.nan)
+    return where(accurate, level + log(total * step), math.nan)
 
 
 @jitable

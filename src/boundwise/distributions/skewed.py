@@ -80,7 +80,14 @@ class Skewed(Integrated):
         spread = np.hypot(law.rest, law.rho * np.minimum(cut_mass, 1.0)) / np.sqrt(law.power)
         step = 1.5 * self._to_variable(spread)[0]
         noise = (1e-15 if law.df is None else 3e-14) * law.power
-        return Density(Weight(selection.weight, self._law_and_mass, 0.0, step, noise=noise))
+        # Without a cliff, the quadrature's true error is about the square of its estimate.
+        noise = noise + np.where(selection.is_smooth(law, cut_mass), 1e-8, 0.0)
+        weight = Weight(selection.weight, self._law_and_mass, 0.0, step, noise=noise)
+        if self._has_power(1):
+            known = run(selection.log_normaliser_at_power_one, law, law.df)
+        else:
+            known = math.nan if self._is_student else run(skew_normal.log_normaliser, law, cut_mass)
+        return Density(weight._replace(log_total=known))
 
     def _fast(self, kernel: Kernel, careful: Kernel, *arguments: Any) -> Values:
         """`kernel(*arguments)`, with the method `careful` on the rows that it gives up on."""
@@ -151,17 +158,9 @@ class GeneralisedSkewNormal(Skewed):
         self._set(_parameters=_from_paper(n, a0, a1, a2, loc, scale, None))
 
     def _log_density(self, y: Values) -> Values:
-        if self._has_power(1):
-            return super()._log_density(y)
-        careful = GeneralisedSkewNormal._log_density_of_power
         if self._has_power(2):
-            return self._fast(skew_normal.log_density_of_square, careful, y)
-        return careful(self, y)
-
-    def _log_density_of_power(self, y: Values) -> Values:
-        if np.size(y) > math.prod(self.shape):  # then a normaliser is worth keeping for reuse
-            return Integrated._log_density(self, y)
-        return self._fast(skew_normal.log_density_of_power, Integrated._log_density, y)
+            return self._fast(skew_normal.log_density_of_square, Integrated._log_density, y)
+        return super()._log_density(y)
 
     def _log_tail(self, y: Values, sign: float) -> Values:
         if self._has_power(1):

@@ -21,7 +21,9 @@ from boundwise._problem import (
     restricted_mle,
     sampling_cut,
 )
+from boundwise._truncated.interval import Cut, shortest
 from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.truncated import Truncated
 from boundwise.rules import calibration
 from boundwise.rules.unified import unified
 
@@ -46,7 +48,12 @@ def confidence(
     """The default interval for θ. `difference()` is the posterior of δ, if that is needed."""
     other = problem.other
     if other is None:
-        return _widened(problem, credible(difference(), level, "shortest", side), level, side)
+        posterior, t = difference(), critical_value(level, side, sampling_cut(problem).df)
+        if side == "both" and isinstance(posterior, Truncated):  # the commonest case, in one pass
+            ends = run(_hull_of_shortest, level, posterior._parameters, t, problem, outputs=2)
+        else:
+            ends = run(_hull, *credible(posterior, level, "shortest", side), t, problem, outputs=2)
+        return Interval(*ends)
     exact = other.se == 0
     if not np.any(exact):
         return _about_mle(problem, other, level, side)
@@ -78,9 +85,10 @@ def _hull(lower: Lanes, upper: Lanes, t: Lanes, problem: Problem) -> tuple[Lanes
     return minimum(lower, low), maximum(upper, high)
 
 
-def _widened(problem: Problem, inner: Interval, level: Values, side: str) -> Interval:
-    t = critical_value(level, side, sampling_cut(problem).df)
-    return Interval(*run(_hull, *inner, t, problem, outputs=2))
+@jitable
+def _hull_of_shortest(level: Lanes, cut: Cut, t: Lanes, problem: Problem) -> tuple[Lanes, Lanes]:
+    lower, upper = shortest(level, cut)
+    return _hull(lower, upper, t, problem)
 
 
 @jitable
