@@ -160,5 +160,10 @@ class Hellinger(Alpha):
         super().__init__(0.0)
 
 
+def is_squared(loss: object) -> bool:
+    """Whether it is a multiple of t², whose Bayes estimate is the posterior mean."""
+    return isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over
+
+
 SQUARED = Squared()
 KULLBACK_LEIBLER = KL()

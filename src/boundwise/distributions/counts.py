@@ -31,11 +31,6 @@ class Discrete(Distribution):
         """P(Y = k)."""
         return self.pdf(k)
 
-    def to_scipy(self) -> Any:
-        from boundwise.distributions._scipy_counts import frozen
-
-        return frozen(self)
-
 
 class Trials(NamedTuple):
     """A number of trials, or `ENDLESS` ones for a Poisson count over the `exposure`."""

@@ -12,12 +12,13 @@ from boundwise._truncated.components import HalfLine, Point, Segment, Solid, Sph
 from boundwise._truncated.mixtures import Mixture, Prior, Single
 from boundwise._truncated.weights import Ends, given
 from boundwise.constraints.ball import Ball
+from boundwise.constraints.box import Box
 from boundwise.constraints.elementwise import AtLeast, Between, Near
 from boundwise.constraints.uncertain import Uncertain, described, is_distribution
 
 
-def prior_on(constraint: Any, prior: Any) -> Prior:
-    """For anything but the uniform prior on an interval or a box.
+def prior_on(constraint: Any, prior: Any) -> Prior | None:
+    """For anything but the uniform prior on an interval. That on a box needs none, and gives None.
 
     A prior on a ball does not know its dimension until there are data.
     """
@@ -29,6 +30,8 @@ def prior_on(constraint: Any, prior: Any) -> Prior:
                 f"but got {prior!r}."
             )
         name = prior
+    if isinstance(constraint, Box) and name == "uniform":
+        return None
     if isinstance(constraint, Uncertain) and name == "uniform":
         return Mixture(_family(constraint.loosest), given("The bound", constraint.bound))
     if isinstance(constraint, Ball) and name != "a distribution":

@@ -30,26 +30,24 @@ class SampleModel(Model):
     ----------
     prior
         `"uniform"`, `"boundary"` or a frozen SciPy distribution.
-    uncertain_bound
-        The frozen SciPy distribution that stands for the bound, or None if the bound is fixed.
     """
 
     df: Values
     prior_power: Values
     noise: Noise
     prior: Any
-    uncertain_bound: Any
 
     _stated: Constraint
-    _constraint: Between | Box | Ball
-    """With the loosest bound, if that is uncertain."""
+    _constraint: Any
+    """A `Between`, `Box` or `Ball`: with the loosest bound, if that is uncertain."""
 
-    _mixture: Any
-    """The prior on the constrained quantity, or None if it is flat on an interval or a box."""
-
-    _estimated: EstimatedScale | None
-    _is_scalar: bool
     _by_row: dict[str, Values]
+    _estimated: EstimatedScale | None = None
+    _is_plain = True
+    """Whether it is about one number, under the flat prior between fixed bounds."""
+
+    _mixture: Any = None
+    """The prior on the constrained quantity, or None if it is flat on an interval or a box."""
 
     def _setup(
         self,
@@ -60,67 +58,59 @@ class SampleModel(Model):
         noise: Noise,
         **errors: Values,
     ) -> None:
-        bound = stated.bound if type(stated) is Uncertain else None
-        constraint = stated if bound is None else stated.loosest
-        is_scalar = isinstance(constraint, Between)
-        if not (is_scalar or isinstance(constraint, Box | Ball)):
-            raise TypeError(
-                "The constraint must be one such as AtLeast(0), a Box or a Ball, "
-                f"but got {constraint!r}. Estimates takes the others."
-            )
-        if not isinstance(noise, Noise):
-            raise TypeError(f"noise must be one such as noise.Student(5), but got {noise!r}.")
+        constraint = stated.loosest if type(stated) is Uncertain else stated
+        bounds = _bounds_by_row(constraint)
         df, power = checks.degrees_of_freedom("df", df), checks.finite("prior_power", prior_power)
-        if is_scalar:
-            bounds = {"lower": constraint.lower, "upper": constraint.upper}
-        else:
-            bounds = _vector_bounds_by_row(constraint)
         given = {**errors, **bounds, "df": df, "prior_power": power}
         if by_row := {name: value for name, value in given.items() if type(value) is not float}:
             checks.common_shape(**by_row)
-        estimated, mixture = _estimated_scale(df, power, noise), None
-        is_flat = bound is None and isinstance(prior, str) and prior == "uniform"
-        if estimated is not None and not (is_flat and is_scalar):
-            if np.any(df < math.inf):
-                what = "A prior other than 'uniform'" if is_scalar and bound is None else stated
-                raise UnsupportedError(f"{what} needs known standard errors, not a finite df.")
-            estimated = None
-            errors = {name: value + 0 * np.minimum(df, 1) for name, value in errors.items()}
-        if not is_flat or (not is_scalar and isinstance(constraint, Ball)):
-            from boundwise.models.priors import prior_on  # most programs never need it
-
-            prior = private_copy(prior)
-            mixture = prior_on(stated, prior)
         self._set(
             df=df,
             prior_power=power,
             noise=noise,
             prior=prior,
-            uncertain_bound=bound,
             _stated=stated,
             _constraint=constraint,
-            _is_scalar=is_scalar,
-            _mixture=mixture,
-            _estimated=estimated,
             _by_row=by_row,
+            _estimated=_estimated_scale(df, power, noise),
             **errors,
         )
+        if not (isinstance(prior, str) and prior == "uniform" and isinstance(stated, Between)):
+            self._generalise(errors)
+
+    def _generalise(self, errors: dict[str, Values]) -> None:
+        """For a vector, another prior or an uncertain bound, which all need known errors."""
+        from boundwise.models.priors import prior_on  # most programs never need it
+
+        stated, prior = self._stated, private_copy(self.prior)
+        if self._estimated is not None:
+            if np.any(self.df < math.inf):
+                what = "A prior other than 'uniform'" if isinstance(stated, Between) else stated
+                raise UnsupportedError(f"{what} needs known standard errors, not a finite df.")
+            # All that is left of df is which rows are missing.
+            self._set(**{name: se + 0 * np.minimum(self.df, 1) for name, se in errors.items()})
+        self._set(prior=prior, _mixture=prior_on(stated, prior), _estimated=None, _is_plain=False)
+
+    @property
+    def uncertain_bound(self) -> Any:
+        """The frozen SciPy distribution that stands for the bound, or None if it is fixed."""
+        return self._stated.bound if isinstance(self._stated, Uncertain) else None
 
     def _problem(self, x: Values, se: Values, other: Other | None = None) -> Problem:
-        bounds: Any = self._constraint
-        if self._is_scalar:
+        bounds = self._constraint
+        if self._is_plain or isinstance(bounds, Between):
             return Problem(x, se, bounds.lower, bounds.upper, other, self._estimated)
         from boundwise.models.general import vector_problem
 
         return vector_problem(bounds, x, se, other)
 
     def _fit(self, problem: Problem, labelled: Any, **data: Values) -> Fit:
-        if self._mixture is None and self._is_scalar:
-            shape = checks.common_shape(**data, **self._by_row)
-            return ScalarFit(self, problem, shape, labels_of(labelled), self.noise)._warned()
+        labels, rows = labels_of(labelled), self._by_row
+        if self._is_plain:
+            shape = checks.common_shape(**data, **rows)
+            return ScalarFit(self, problem, shape, labels, self.noise)._warned()
         from boundwise.models.general import general_fit
 
-        labels, rows = labels_of(labelled), self._by_row
         fit = general_fit(self, self._constraint, self._mixture, problem, labels, data, rows)
         return fit._warned()
 
@@ -131,9 +121,16 @@ class SampleModel(Model):
         return f"{shown[:-1]}, prior={described(self.prior)})"
 
 
-def _vector_bounds_by_row(constraint: Box | Ball) -> dict[str, Values]:
+def _bounds_by_row(constraint: Any) -> dict[str, Values]:
+    if isinstance(constraint, Between):
+        return {"lower": constraint.lower, "upper": constraint.upper}
     if isinstance(constraint, Ball):
         return {"radius": constraint.radius}
+    if not isinstance(constraint, Box):
+        raise TypeError(
+            "The constraint must be one such as AtLeast(0), a Box or a Ball, "
+            f"but got {constraint!r}. Estimates takes the others."
+        )
     rows = np.broadcast_shapes(np.shape(constraint.lower), np.shape(constraint.upper))[:-1]
     return {"the Box, without its last axis,": np.broadcast_to(0.0, rows)}
 
@@ -141,6 +138,8 @@ def _vector_bounds_by_row(constraint: Box | Ball) -> dict[str, Values]:
 def _estimated_scale(df: Values, prior_power: Values, noise: Noise) -> EstimatedScale | None:
     """None if every standard error is known, which selects the faster normal kernels."""
     if not isinstance(noise, Normal):
+        if not isinstance(noise, Noise):
+            raise TypeError(f"noise must be one such as noise.Student(5), but got {noise!r}.")
         if np.any(df == math.inf):
             raise UnsupportedError(f"The noise {noise!r} needs a finite df.")
         noise.require_proper(df, prior_power)

@@ -11,7 +11,7 @@ from boundwise._numerics.quadrature import integrate
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import interpret
 from boundwise.distributions.base import Distribution, Interval
-from boundwise.losses import PointLoss, Power
+from boundwise.losses import PointLoss, Power, is_squared
 from boundwise.rules.power_loss import balance_point
 
 # The slope of the expected loss is a central difference over this many spreads. That needs no
@@ -27,7 +27,7 @@ def minimise(posterior: Distribution, loss: PointLoss, sigma: Values) -> Values:
     """The Bayes estimate under loss((estimate − truth)/sigma)."""
     if isinstance(loss, Power) and loss.p == 1:
         return weighted_median(posterior, loss)
-    if isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over:
+    if is_squared(loss):
         return posterior.mean()
     median, spread = median_and_spread(posterior)
     guess = np.where(spread > 1e-11 * np.abs(median), median + 0 * sigma, np.nan)
