@@ -10,9 +10,8 @@ from boundwise._checks import Values
 from boundwise._problem import Problem
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval
-from boundwise.losses import Alpha, PointLoss
+from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.fit import Fit
-from boundwise.models.prior_fit import is_squared
 from boundwise.models.scalar_fit import ScalarFit
 from boundwise.rules import any_prior, intervals, vectors
 from boundwise.rules.least_loss import least_loss

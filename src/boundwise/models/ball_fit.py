@@ -19,11 +19,11 @@ from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import weights_of
 from boundwise.distributions.radial import Radial
 from boundwise.distributions.tabulated import Placed, Tabulated
-from boundwise.losses import Alpha, PointLoss
+from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.ball_contrast import BallContrastFit
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
-from boundwise.models.prior_fit import BoundFit, is_squared
+from boundwise.models.prior_fit import BoundFit
 from boundwise.models.vector_fit import VectorFit
 from boundwise.rules import any_prior, intervals, vectors
 from boundwise.rules.any_prior import Errors
@@ -90,6 +90,8 @@ class BallFit(VectorFit):
     @np.errstate(all="ignore")
     def _towards_data(self, size: Values) -> Values:
         """A vector of that length in the direction of d, or of the first axis if d is 0."""
+        if self._dimension == 1:  # where the result can be exact
+            return np.sign(self._difference + (self._difference == 0)) * np.asarray(size)[..., None]
         vector = self._difference * np.asarray(size / self._distance)[..., None]
         if np.any(self._distance == 0):
             first_axis = np.asarray(size)[..., None] * np.eye(1, self._dimension)[0]

@@ -16,11 +16,12 @@ from boundwise.distributions.repeated import repeat
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
-from boundwise.rules import expected_loss, intervals
+from boundwise.rules import intervals
 from boundwise.rules.counts import classical, densities, fourfold
 from boundwise.rules.counts.limits import poisson_limits
 from boundwise.rules.counts.problem import Counts, Sample
 from boundwise.rules.counts.unified import feldman_cousins
+from boundwise.rules.least_loss import least_loss
 from boundwise.rules.limits import Limits
 from boundwise.rules.named import PlugIn, Stein
 
@@ -141,7 +142,7 @@ class CountFit(Fit):
             self._refuse("Stein")
         if rule != "bayes":
             return self.raw if rule == "mre" else self._maximum_likelihood()
-        return self._once_each(lambda fit: expected_loss.minimise(fit.posterior, loss, 1.0))
+        return self._once_each(lambda fit: least_loss(fit.posterior, loss, 1.0))
 
     def _interval(self, level: Values, kind: str, side: str) -> Interval:
         checks.common_shape(fit=self._problem.first.count, level=level)

@@ -10,19 +10,15 @@ from boundwise._checks import Values
 from boundwise._problem import of_second
 from boundwise._truncated.components import Point
 from boundwise.distributions.base import Distribution, Interval, Shape
-from boundwise.losses import Alpha, PointLoss, Power
+from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.scalar_fit import ScalarFit
 from boundwise.models.summary import Summary
 from boundwise.rules import densities, intervals
 from boundwise.rules.any_prior import Informed, errors_of
-from boundwise.rules.least_loss import least_loss
+from boundwise.rules.least_loss import is_mean_or_quantile, least_loss
 from boundwise.rules.named import PlugIn, Stein
-
-
-def is_squared(loss: PointLoss) -> bool:
-    return isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over
 
 
 class PriorFit(ScalarFit):
@@ -117,7 +113,7 @@ class BoundFit(Fit):
     def _estimate(self, loss: PointLoss, rule: str | Stein) -> Values:
         if rule != "bayes":
             self._refuse(f"The rule {rule!r} for the bound")
-        if is_squared(loss) or (isinstance(loss, Power) and loss.p == 1):
+        if is_mean_or_quantile(loss):
             return least_loss(self._posterior, loss, 1.0)
         self._refuse("An estimate of the bound under a loss other than squared or absolute")
 

@@ -1,6 +1,10 @@
-"""The Bayes estimate under a `Tabulated` posterior, which may have several peaks or be discrete."""
+"""The Bayes estimate under a posterior that has peaks, atoms or poles, by quadrature on `panels`.
+
+The search runs in the posterior's own variable of integration v, in which it has no poles.
+"""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,28 +13,46 @@ from boundwise._checks import Values
 from boundwise._numerics import panels
 from boundwise._numerics.batches import over_rows, pick
 from boundwise._numerics.cumulative import Cumulative, table_of
+from boundwise._numerics.lanes import Kernel
 from boundwise._numerics.panels import Law, Layout
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import map_rows
+from boundwise._numerics.runner import map_rows, run
+from boundwise.distributions.base import Distribution
+from boundwise.distributions.bounded import Bounded
 from boundwise.distributions.combined import Either
-from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal
-from boundwise.rules.expected_loss import weighted_median
+from boundwise.distributions.tabulated import Tabulated
+from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
+from boundwise.rules.expected_loss import minimise, require_existence
 
 _STARTS = np.r_[0.01, np.arange(1, 8) / 8, 0.99]
 _DIFFERENCE = 1e-4  # of the spread: a central difference then finds the minimum to about 1e-8
+_FAR_TAIL = 100.0  # a finite expectation's integrand falls by the time that v has gone this far
+
+
+class _Cost(NamedTuple):
+    """The loss is of `rate` times the error in t = `outcome(v)`."""
+
+    loss: PointLoss
+    rate: Any
+    outcome: Callable[[Any], Any] = np.positive
+
+    def log(self, decision: Any, v: Any) -> Any:
+        error = (self.outcome(decision) - self.outcome(v)) * self.rate
+        result = np.log(np.maximum(self.loss(error) - self.loss(0.0), 0.0))
+        if isinstance(self.loss, Linex):
+            return np.where(result == math.inf, self.loss.a * error, result)
+        return result
 
 
 class _Costed(NamedTuple):
-    """A law times the loss of a `decision`. One unit of its variable is `rate` standard errors."""
+    """A law times the cost of a `decision`."""
 
     law: Law
-    loss: PointLoss
-    rate: Any
+    cost: _Cost
     decision: Any
 
     def log(self, v: Any) -> Any:
-        cost = self.loss((self.decision - v) * self.rate) - self.loss(0.0)
-        return self.law.log(v) + np.log(np.maximum(cost, 0.0))
+        return self.law.log(v) + self.cost.log(self.decision, v)
 
     def layout(self) -> Layout:
         layout = self.law.layout()
@@ -54,65 +76,118 @@ class _Polynomials(NamedTuple):
 
 
 class _Exponential(NamedTuple):
-    """A law times exp(slope·(v − about))."""
+    """A law times exp(slope·(outcome(v) − about))."""
 
     law: Law
+    outcome: Callable[[Any], Any]
     slope: Any
     about: Any
 
     def log(self, v: Any) -> Any:
-        return self.law.log(v) + self.slope * (v - self.about)
+        return self.law.log(v) + self.slope * (self.outcome(v) - self.about)
 
     def layout(self) -> Layout:
         return self.law.layout()
 
 
-def least_loss(posterior: Any, loss: PointLoss, sigma: Values) -> Values:
+class _Unimodal(NamedTuple):
+    """The compiled weight of a `Density`."""
+
+    integrand: Kernel
+    arguments: Any
+    peak: Any
+    step: Any
+    lower: Any
+    upper: Any
+    noise: Any
+
+    def log(self, v: Any) -> Any:
+        return run(self.integrand, v, self.arguments, outputs=2)[0]
+
+    def layout(self) -> Layout:
+        marks = self.peak + self.step * np.array([-3.0, 0.0, 3.0])
+        return Layout(self.lower, self.upper, [marks], 4 * self.step, self.noise)
+
+
+def is_mean_or_quantile(loss: PointLoss) -> bool:
+    return is_squared(loss) or (isinstance(loss, Power) and loss.p == 1)
+
+
+@np.errstate(all="ignore")
+def least_loss(posterior: Distribution, loss: PointLoss, sigma: Values) -> Values:
     """The estimate with the least expected loss((estimate − truth)/sigma)."""
-    if isinstance(loss, Power) and loss.p == 1:
-        return weighted_median(posterior, loss)
-    if isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over:
-        return posterior.mean()
+    if is_mean_or_quantile(loss) or not isinstance(posterior, Either | Tabulated | Bounded):
+        return minimise(posterior, loss, sigma)
     if isinstance(posterior, Either):
         options = (least_loss(option, loss, sigma) for option in posterior._options)
         return np.where(posterior._parameters, *options)[()]
+    if isinstance(posterior, Bounded):
+        return _under_bounded(posterior, loss, sigma)
     law, _, scale = posterior._parameters
-    with np.errstate(all="ignore"):
-        rate = np.where(sigma > 0, np.divide(scale, sigma), 1.0)
-    solver, unit = (_linex, 1.0) if isinstance(loss, Linex) else (_search, 1e4)
-    unit = unit * posterior._outline.step
-
-    def best(rows: Law, rates: Values) -> Values:
-        return solver(map_rows(lambda a: a + np.zeros(np.shape(rates)), rows), loss, rates)
-
-    return posterior._outcome(over_rows(best, law, rate, unit=unit, chunk=64, most_varying=1))
+    cost = _Cost(loss, np.where(sigma > 0, np.divide(scale, sigma), 1.0))
+    unit = posterior._outline.step * (1.0 if isinstance(loss, Linex) else 1e4)
+    return posterior._outcome(over_rows(_best, law, cost, unit=unit, chunk=64, most_varying=1))
 
 
-def _linex(law: Law, loss: Any, rate: Values) -> Values:
+def _under_bounded(posterior: Bounded, loss: PointLoss, sigma: Values) -> Values:
+    density, outcome = posterior._density, posterior._from_variable
+    (peak, step), weight = density._peak, density._weight
+    location, scale = posterior._location_and_scale()
+    rounding = 4e-15 * outcome(peak) / (outcome(peak) - outcome(peak - step))
+    if isinstance(loss, Linex):  # the tilt may all but cancel the tail, far beyond the peak
+        rounding = rounding + np.minimum(1e-11 * abs(loss.a) * scale / sigma * outcome(peak), 1e-3)
+    ends = weight.lower, weight.upper
+    law = _Unimodal(*density._integrand(), peak, step, *ends, weight.noise + rounding)
+    cost = _Cost(loss, scale / sigma, outcome)
+    require_existence(np.where(_diverges(law, cost), np.nan, peak), peak, loss)
+    best = over_rows(_best, law, cost, chunk=64, most_varying=0)
+    return np.clip(location + scale * best, *posterior.support())
+
+
+def _diverges(law: _Unimodal, cost: _Cost) -> Any:
+    """Whether weight times cost still rises at the furthest point where the cost is a double."""
+    v = law.peak + np.geomspace(np.minimum(law.step, 1.0), _FAR_TAIL, 40)
+    # The cost gets a little extra, so that a tie counts as a rise.
+    heights = law.log(v) + (1 + 1e-9) * cost.log(law.peak, v)
+    last = np.maximum((heights < math.inf).sum(axis=0, keepdims=True) - 1, 1)
+    rises = np.take_along_axis(heights[1:] > heights[:-1], last - 1, axis=0)[0]
+    return rises & (law.upper == math.inf)
+
+
+def _best(law: Law, cost: _Cost) -> Values:
+    """The best t, for flat rows."""
+    law = map_rows(lambda a: a + np.zeros(np.shape(cost.rate)), law)
+    if isinstance(cost.loss, Linex):
+        return _linex(law, cost.outcome, -cost.loss.a * cost.rate)
+    return cost.outcome(_search(law, cost))
+
+
+def _linex(law: Law, outcome: Callable[[Any], Any], slope: Values) -> Values:
     nodes = panels.nodes_of(law)
-    mean = nodes.mean(nodes.points)
-    slope = -loss.a * rate + 0 * mean
-    growth = panels.total_between(_Exponential(law, slope, mean)) - panels.total_between(law)
+    points = outcome(nodes.points)
+    mean = nodes.mean(points)
+    slope = slope + 0 * mean
+    tilted = _Exponential(law, outcome, slope, mean)
+    growth = panels.total_between(tilted) - panels.total_between(law)
     # A weak tilt leaves little but rounding in that difference of logs.
-    exponents = nodes.by_line(slope) * (nodes.points - nodes.by_line(mean))
+    exponents = nodes.by_line(slope) * (points - nodes.by_line(mean))
     weak = np.log1p(nodes.mean(np.expm1(exponents) - exponents))
     return mean + np.where(growth < 1e-6, weak, growth) / slope
 
 
-def _search(law: Law, loss: PointLoss, rate: Values) -> Values:
-    """The best of several quantiles, moved downhill to where the expected loss is flat."""
-    layout = panels.layout_of(law)[0]
+def _search(law: Law, cost: _Cost) -> Values:
+    """The best of several quantiles of v, moved downhill to where the expected loss is flat."""
+    layout, loss = panels.layout_of(law)[0], cost.loss
     each, table = np.arange(len(layout.step)), table_of(law)
     grows_slowly = isinstance(loss, ReflectedNormal) or (isinstance(loss, Power) and loss.p <= 4)
-    if grows_slowly and isinstance(table, Cumulative):
+    if grows_slowly and isinstance(table, Cumulative) and not isinstance(law, _Unimodal):
         law = _Polynomials(table.rough_log_density, table.edges, each)
 
     def log_cost(decisions: Values) -> Values:
         live = ~np.isnan(decisions)
         row, result = np.nonzero(live)[1], np.full(decisions.shape, np.nan)
         if row.size:
-            costed = _Costed(pick(law, row), loss, pick(rate, row), decisions[live])
-            result[live] = panels.total_between(costed)
+            result[live] = panels.total_between(_Costed(*pick((law, cost), row), decisions[live]))
         return result
 
     row, probability = np.tile(each, len(_STARTS)), np.repeat(_STARTS, len(each))
@@ -121,7 +196,7 @@ def _search(law: Law, loss: PointLoss, rate: Values) -> Values:
     guess, least = starts[costs.argmin(axis=0), each], costs.min(axis=0)
     spread = 0.5 * (starts[-2] - starts[1])
     if layout.atomic:
-        spread = np.maximum(spread, 0.1 * np.minimum(layout.step, 1 / rate))
+        spread = np.maximum(spread, 0.1 * np.minimum(layout.step, 1 / cost.rate))
 
     def slope(point: Values, _: None) -> tuple[Values, float]:
         before, after = log_cost(point + np.outer([-1, 1], _DIFFERENCE * spread))
