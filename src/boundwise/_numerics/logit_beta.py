@@ -6,10 +6,22 @@ The logarithm of a gamma variable is the case b = `ENDLESS`, so one set of kerne
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp, expm1, hypot, log, log1p, log_add
-from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, polynomial, sqrt, where
-from boundwise._numerics.quadrature import gauss_legendre, integrate
+from boundwise._numerics.lanes import (
+    Lanes,
+    any_of,
+    copysign,
+    maximum,
+    minimum,
+    polynomial,
+    sqrt,
+    where,
+)
+from boundwise._numerics.normal import ROOT_2PI, normal_tail
+from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate
 from boundwise._numerics.roots import solve
 
 ENDLESS = 1e100
@@ -20,6 +32,20 @@ _STIRLING_SHIFT = 12
 _MAX_TERMS = 200
 _LARGEST_EXPONENT = 600.0
 _NODES, _WEIGHTS = gauss_legendre(24)
+_TEMME_FROM = 12.0
+
+
+def _temme_coefficients(count: int) -> Floats:
+    """Those of ζ/(λ − 1) in powers of ζ, where ζ²/2 = λ − 1 − log λ."""
+    excess, series = np.zeros(count + 1), np.zeros(count)  # of λ − 1, and the result
+    excess[1] = series[0] = 1.0
+    for n in range(2, count + 1):  # from the equation (λ − 1)·λ' = ζ·λ
+        excess[n] = excess[n - 1] / (n + 1) - 0.5 * excess[2:n] @ excess[n - 1 : 1 : -1]
+        series[n - 1] = -excess[2 : n + 1] @ series[n - 2 :: -1]
+    return series
+
+
+_TEMME = _temme_coefficients(28)
 
 
 class Law(NamedTuple):
@@ -93,10 +119,36 @@ def _nearly_normal_tail(eta: Lanes, sign: Lanes, spread: Lanes, law: Law) -> Lan
     return log(total * abs(width))
 
 
+@inlined
+def _gamma_tail(v: Lanes, law: Law) -> Lanes:
+    """The log of the tail beyond centre + v, by Temme's expansion, for |ζ| ≤ 1."""
+    drop = maximum(expm1(v) - v, 0.0)
+    zeta, inverse, root = copysign(sqrt(2.0 * drop), v), 1.0 / law.a, sqrt(law.a)
+    term = later = series = 0.0 * v
+    for m in range(len(_TEMME) - 2, -1, -1):
+        term, later = _TEMME[m + 1] + (m + 2.0) * inverse * later, term
+        series = series * zeta + term
+    mills = normal_tail(abs(zeta) * root)[0] * (1.0 + later * inverse)
+    return law.log_peak - law.a * drop + log((mills * root + copysign(1.0, v) * series) * inverse)
+
+
 @jitable
 def _nearer_tail(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
-    """The log of the tail that DiDonato and Morris's continued fraction suits, and 1 if that is the
-    lower tail or −1 if the upper. NaN if it converges too slowly."""
+    """The log of one tail, and 1 if that is the lower one or −1 if the upper."""
+    v = eta - law.centre
+    expands = (law.b >= ENDLESS) & (law.a >= _TEMME_FROM) & (v > -1.19) & (v < 0.85)
+    log_tail, sign = v, -copysign(1.0, v)
+    if any_of(expands):
+        log_tail = _gamma_tail(v, law)
+    if any_of(~expands):
+        other, side = _by_fraction(where(expands, math.nan, eta), law)
+        log_tail, sign = where(expands, log_tail, other), where(expands, sign, side)
+    return log_tail, sign
+
+
+@inlined
+def _by_fraction(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
+    """The tail that DiDonato and Morris's continued fraction suits. NaN if that is too slow."""
     x, y = shares(eta, law)
     lower = x * (law.b + 2.0) < y * (law.a + 2.0)
     a, b = where(lower, law.a, law.b), where(lower, law.b, law.a)
@@ -182,19 +234,27 @@ def _tail_gap(eta: Lanes, setting: tuple[Lanes, Lanes, Law]) -> tuple[Lanes, Lan
     log_p, sign, law = setting
     lower, upper = where(sign > 0.0, -math.inf, eta), where(sign > 0.0, eta, math.inf)
     log_tail = log_mass(lower, upper, math.inf + 0.0 * eta, law)
-    return sign * (log_tail - log_p), exp(log_density(eta, law) - log_tail)
+    gap, hazard = sign * (log_tail - log_p), exp(log_density(eta, law) - log_tail)
+    x, y = shares(eta, law)
+    # With this slope, Newton's step is Halley's.
+    bend = 0.5 * gap * ((law.a * y - law.b * x) / hazard - sign)
+    return gap, hazard * (1.0 - clip(bend, -0.5, 0.5))
 
 
 @jitable
 def quantile(log_p: Lanes, sign: Lanes, law: Law) -> Lanes:
     """The η with log probability `log_p` below it (`sign` 1) or above it (−1), for a proper law."""
     root = sqrt(-2.0 * log_p)
-    z = -sign * (root - (2.31 + 0.27 * root) / (1.0 + root * (0.99 + 0.045 * root)))
+    size = root - (2.31 + 0.27 * root) / (1.0 + root * (0.99 + 0.045 * root))
+    mills = normal_tail(abs(size))[0]
+    z = -sign * (size + mills * (log(mills / ROOT_2PI) - 0.5 * size * size - log_p))
     spread = sqrt(1.0 / law.a + 1.0 / law.b)
     skew = clip((1.0 / law.b - 1.0 / law.a) * (z * z + 2.0) / (6.0 * spread), -abs(z), abs(z))
     guess = law.centre + spread * (z + where(skew * z < 0.0, skew / (1.0 + abs(skew / z)), skew))
+    further = spread * (z / law.a) * (z * z + 5.0) / 36.0
+    guess = guess + where((law.b >= ENDLESS) & (z * z < law.a), further, 0.0)
     infinite = math.inf + 0.0 * guess
-    return solve(_tail_gap, (log_p, sign, law), guess, spread, -infinite, infinite, 1e-7)
+    return solve(_tail_gap, (log_p, sign, law), guess, spread, -infinite, infinite, 2e-5)
 
 
 @jitable

@@ -14,7 +14,7 @@ from boundwise._checks import Values
 from boundwise._numerics import logit_beta
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
-from boundwise._numerics.elementary import exp, expm1, log, log1p
+from boundwise._numerics.elementary import exp, expm1, log, log1p, log_add
 from boundwise._numerics.lanes import Lanes, any_of, minimum, where
 from boundwise._numerics.logit_beta import ENDLESS
 from boundwise._numerics.runner import fill_gaps, run
@@ -113,17 +113,19 @@ class Excess(Bounded):
     @np.errstate(all="ignore")
     def _quantile(self, probability: Values, sign: float) -> Values:
         """As a quantile of the law before it was cut, unless that is lost in the lower end."""
+        first, last = self.support()[:: int(sign)]
+        if not np.any(probability):  # the open end of a one-sided limit
+            return first + probability
         law, _, lower, upper = self._natural
         log_total, log_below, log_above = self._log_masses
         own, rest = np.log(probability) + log_total, np.log1p(-probability) + log_total
         inside_below, inside_above = (own, rest)[:: int(sign)]
-        below, above = np.logaddexp(log_below, inside_below), np.logaddexp(log_above, inside_above)
+        below, above = run(log_add, log_below, inside_below), run(log_add, log_above, inside_above)
         log_p = np.minimum(below, above)
         log_p = np.where((law.a > 0) & (law.b > 0) & (log_p > -1e4), log_p, np.nan)
         eta = run(logit_beta.quantile, log_p, np.where(below < above, 1.0, -1.0), law)
         sound = (eta - lower > 2e-6 * (1 + np.abs(eta))) & (eta < upper)
         quick = np.where(sound, np.exp(eta) - self._parameters.background, np.nan)
-        first, last = self.support()[:: int(sign)]
         quick = np.where(probability == 0, first, np.where(probability == 1, last, quick))
 
         def careful(rows: Quotient, chance: Values) -> Values:
