@@ -128,3 +128,29 @@ class Predictive:
     def std(self):
         mean = self.mean()
         return mp.sqrt(self._expected(lambda y: (y - mean) ** 2))
+
+
+def loss_slope(derivative, degree, x, se, lower, upper, df, spread):
+    """d ↦ the posterior mean of derivative(d − μ), for a loss that is homogeneous of `degree`."""
+    x, se, lower, upper, spread = map(mp.mpf, (x, se, lower, upper, spread))
+
+    def log_density(mu):
+        square = ((mu - x) / se) ** 2
+        return -square / 2 if df is None else -(mp.mpf(df) + degree + 1) / 2 * mp.log(df + square)
+
+    def slope(d):
+        def side(sign, room):
+            # In s = log(distance) the integrand is smooth, whatever the power.
+            def integrand(s):
+                offset = sign * spread * mp.exp(s)
+                return derivative(-offset / se) * mp.exp(
+                    s + log_density(d + offset) - log_density(d)
+                )
+
+            end = min(mp.log(room / spread), 60 if df else 5)
+            knots = [s for s in (-300, -100, -40, -15, -6, -2, 0, 1, 2, 3, 6, 15) if s < end]
+            return mp.quad(integrand, [*knots, end], method="gauss-legendre", maxdegree=4)
+
+        return side(-1, d - lower) + side(1, upper - d)
+
+    return slope

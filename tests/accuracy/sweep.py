@@ -108,11 +108,35 @@ def predictive_errors(rng, df):
     return errors
 
 
+def estimate_errors(rng):
+    unit, x, lower, upper = draw_setting(rng)
+    df = None if rng.random() < 0.5 else log_uniform(rng, 0.5, 1e3)
+    fit = bw.OneSample(se=unit, within=bw.Between(lower, upper), df=df or math.inf).fit(x)
+    spread = float(np.diff(fit.posterior.interval(0.5))[0])
+    p, under = log_uniform(rng, 0.2, 6), log_uniform(rng, 0.3, 3)
+    a, gamma = rng.choice([-1, 1]) * log_uniform(rng, 1e-4, 5), log_uniform(rng, 0.01, 100)
+    slopes = {bw.Power(p, under): lambda t: abs(t) ** (mp.mpf(p) - 1) * (1 if t > 0 else -under)}
+    if df is None:
+        slopes[bw.Linex(a)] = lambda t: mp.expm1(a * t)
+        slopes[bw.ReflectedNormal(gamma)] = lambda t: t * mp.exp(-t * t / (2 * gamma))
+    errors = {}
+    for loss, derivative in slopes.items():
+        slope = oracle.loss_slope(derivative, p, x, unit, lower, upper, df, spread)
+        d = mp.mpf(fit.estimate(loss))
+        step = 1e-6 * min(spread, d - lower, upper - d)
+        here, further = slope(d), slope(d + step)
+        errors[type(loss).__name__] = float(
+            abs(here * step / (further - here)) / max(abs(d), spread)
+        )
+    return errors
+
+
 FAMILIES = {
     "posterior, known σ": lambda rng: posterior_errors(rng, None),
     "posterior, finite df": lambda rng: posterior_errors(rng, log_uniform(rng, 0.2, 1e4)),
     "prediction, known σ": lambda rng: predictive_errors(rng, None),
     "prediction, finite df": lambda rng: predictive_errors(rng, log_uniform(rng, 2.5, 90)),
+    "estimates": estimate_errors,
 }
 
 
@@ -128,11 +152,11 @@ def worst_errors(family, seeds):
 
 
 def main(scale=1.0):
-    for family, count in zip(FAMILIES, [5000, 2000, 300, 60], strict=True):
+    for family, count in zip(FAMILIES, [5000, 2000, 300, 60, 300], strict=True):
         count = math.ceil(count * scale)
         print(f"{family}: {count} settings", flush=True)
         for name, (value, seed) in worst_errors(family, range(count)).items():
-            print(f"  {name:<10}{value:9.1e}   seed {seed}", flush=True)
+            print(f"  {name:<16}{value:9.1e}   seed {seed}", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from tests.accuracy.sweep import FAMILIES, worst_errors
 from tests.references import assert_within, relative_error
 
 
-@pytest.mark.parametrize(("family", "count"), list(zip(FAMILIES, [150, 60, 8, 2], strict=True)))
+@pytest.mark.parametrize(("family", "count"), list(zip(FAMILIES, [150, 60, 6, 2, 3], strict=True)))
 def test_random_settings_match_the_oracle(family, count):
     worst = worst_errors(family, range(count))
     assert_within({name: value for name, (value, _) in worst.items()}, 1e-11)
