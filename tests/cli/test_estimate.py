@@ -195,4 +195,4 @@ def test_a_failure_is_one_line_on_standard_error(boundwise, options, message):
 def test_a_missing_extra_is_named(boundwise, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = boundwise("estimate a.csv --value x --se se --at-least 0 --workers 2", TABLE)
-    assert "pip install 'boundwise[dask]'" in result.err
+    assert "pip install 'dask[dataframe,distributed]'" in result.err

@@ -109,7 +109,7 @@ def test_matplotlib_is_needed_only_to_draw():
         "bw.OneSample, bw.plots.estimates; bw.plots.curves([0], {'a': [1]})"
     )
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert "pip install 'boundwise[plot]'" in error.splitlines()[-1]
+    assert "pip install matplotlib" in error.splitlines()[-1]
 
 
 def test_the_figures_are_drawn_and_small(tmp_path, monkeypatch):

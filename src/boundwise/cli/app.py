@@ -19,7 +19,8 @@ from boundwise.cli.predict import predict
 from boundwise.cli.regress import regress
 from boundwise.cli.risk import risk
 
-_EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask"}
+_DASK = "'dask[dataframe,distributed]'"
+_OPTIONAL = {"matplotlib": "matplotlib", "dask": _DASK, "distributed": _DASK}
 
 
 def _version() -> str:
@@ -85,9 +86,9 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except ModuleNotFoundError as error:
-        if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
+        if (package := _OPTIONAL.get((error.name or "").partition(".")[0])) is None:
             raise
-        tell(f"error: this needs {error.name}. Run: pip install 'boundwise[{extra}]'")
+        tell(f"error: this needs {error.name}. Run: pip install {package}")
         return 1
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""

@@ -29,7 +29,7 @@ def _matplotlib(module: str) -> Any:
     try:
         importlib.import_module("matplotlib")
     except ModuleNotFoundError as error:
-        advice = "Plots need Matplotlib. Run: pip install 'boundwise[plot]'"
+        advice = "Plots need Matplotlib. Run: pip install matplotlib"
         raise ModuleNotFoundError(advice, name="matplotlib") from error
     return importlib.import_module(f"matplotlib.{module}")
 
