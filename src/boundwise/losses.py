@@ -21,7 +21,7 @@ class PointLoss(Immutable, ABC):
 
 
 class Power(PointLoss):
-    """|t|**p, times `under` when the estimate is too low and `over` when it is too high.
+    """``abs(t)**p``, times `under` when the estimate is too low and `over` when it is too high.
 
     Examples
     --------
@@ -53,7 +53,7 @@ class Squared(Power):
 
 
 class Absolute(Power):
-    """|t|."""
+    """``abs(t)``."""
 
     _shown = ()
 
