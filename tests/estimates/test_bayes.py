@@ -153,3 +153,12 @@ def test_the_order_predicts_later_heights_better():
         np.mean((fit.estimate(rule=r) - later) ** 2) for r in ("mre", "mle", "bayes")
     )
     assert_allclose([1 - mle / raw, 1 - bayes / raw], [0.09, 0.17], atol=0.01)
+
+
+def test_a_simulated_contrast_reports_its_error():
+    fit = bw.Estimates(within=bw.Decreasing(), se=[1, 2]).fit([[[0.3, 1.1]], [[np.nan, 0]]])
+    law, y = fit.of([[1, -1], [0, 3]]).posterior, np.array([0.5, 1.5, 3])
+    exact = two_samples("order", math.inf)[1].of("difference").posterior
+    assert_array_equal(law.error > 0, [[True, False], [False, False]])
+    assert np.abs(law[0, 0].cdf(y) - exact.cdf(y)).max() < 3 * law[0, 0].error < 0.003
+    assert np.isnan(law.error[1]).all()

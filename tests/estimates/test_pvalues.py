@@ -185,3 +185,27 @@ def test_one_warning_names_the_row_that_contradicts_the_order(degrees):
         model.fit(x)
     assert [each.category for each in caught] == [bw.ConflictWarning]
     assert "worst in row 77" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("within", [bw.Increasing(), bw.Tree(0)], ids=repr)
+@pytest.mark.parametrize("degrees", [{}, {"df_each": 30}], ids=str)
+def test_the_warning_counts_every_row_in_conflict(within, degrees):
+    rng = np.random.default_rng(7)
+    x, se = np.outer(rng.uniform(2, 4, 80), -np.arange(5)), rng.uniform(0.5, 2, (80, 5))
+    with pytest.warns(bw.ConflictWarning) as caught:
+        found = bw.Estimates(within=within, se=se, **degrees).fit(x).conflict_pvalue
+    count = np.count_nonzero(found < 0.001 / 80)
+    assert 16 < count < 80
+    assert f"in {count} of 80 rows, worst in row {found.argmin()} " in str(caught[0].message)
+
+
+def test_a_simulated_pvalue_reports_its_error():
+    # An exact root leaves independent leaves, so the weights are binomial.
+    x = [[0, -1.5, -1, 1, 1, 1], [0, 1, 1, 1, 1, 1], [np.nan] * 6]
+    fit = bw.Estimates(within=bw.Tree(0), se=[1e-9] + [1] * 5).fit(x)
+    exact = bw.Estimates(within=bw.AtLeast(0), se=1).fit(x[0][1:])
+    assert exact.conflict_pvalue_error == exact.null_pvalue_error == 0
+    for test in "conflict_pvalue", "null_pvalue":
+        error = getattr(fit, test + "_error")[0]
+        assert 0 < abs(getattr(fit, test)[0] - getattr(exact, test)) < 4 * error <= 0.0016
+    assert_allclose(fit.of(1).conflict_pvalue_error[1:], [0, np.nan])

@@ -203,7 +203,7 @@ def test_invalid_input_is_named(arguments, message):
 
 def test_limits_are_refused():
     with pytest.raises(UnsupportedError, match="df_each"):
-        OrderedPosterior(np.zeros(ordered.MOST_GROUPS_WITH_OWN_DF + 1), 1.0, df_each=5)
+        OrderedPosterior(np.zeros(ordered.MOST_OVERLAPPING_WITH_OWN_DF + 1), 1.0, df_each=5)
     size = ordered.MOST_GROUPS_IN_CONTRAST + 1
     with pytest.raises(UnsupportedError, match="contrast"):
         OrderedPosterior(np.zeros(size), 1.0).marginal(np.ones(size))

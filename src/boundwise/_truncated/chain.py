@@ -39,6 +39,8 @@ class Solution(NamedTuple):
     log_total: Any
     mean: Any
     variance: Any
+    weighted_mean: Any
+    """Of a Student group, the mean when weighted by its own (σ̂/σ)²."""
     log_mass: float
 
 
@@ -88,6 +90,10 @@ def _summarise(chain: Chain, found: Solution, i: int, error: Any, scratch: Any) 
         if level > top:
             top, origin = level, edges[cell - at.shift]
     total, mean, squares, lost = 0.0, 0.0, 0.0, 0.0
+    # The grid of Student groups ends where even their own tails are negligible.
+    heavy = chain.df[i] > 0.0
+    least, most = (edges[0], edges[-1]) if heavy else (-math.inf, math.inf)
+    least, most = max(least, chain.lower[i]), min(most, chain.upper[i])
     for p in range(at.start, at.stop):
         cell, width = p + at.shift, edges[p + 1] - edges[p]
         level = found.own.level[cell] + found.below.level[cell] + found.above.level[cell]
@@ -103,8 +109,8 @@ def _summarise(chain: Chain, found: Solution, i: int, error: Any, scratch: Any) 
             a, b = a + _LAST[n] * rising, b + _NEXT_TO_LAST[n] * rising
             c, d = c + _LAST[n] * falling, d + _NEXT_TO_LAST[n] * falling
             e, f = e + _LAST[n] * density, f + _NEXT_TO_LAST[n] * density
-            if (n == 0 and p == at.start and edges[p] > chain.lower[i]) or (
-                n == ORDER - 1 and p == at.stop - 1 and edges[p + 1] < chain.upper[i]
+            if (n == 0 and p == at.start and edges[p] > least) or (
+                n == ORDER - 1 and p == at.stop - 1 and edges[p + 1] < most
             ):
                 lost += 0.2 * size * abs(density)
         scratch[p] = size * (abs(a) + abs(b) + abs(c) + abs(d) + abs(e) + abs(f))
@@ -120,6 +126,26 @@ def _summarise(chain: Chain, found: Solution, i: int, error: Any, scratch: Any) 
     for p in range(at.start, at.stop):
         error[p] = max(error[p], scratch[p] / total if total > 0.0 else 1.0)
     return lost / total
+
+
+@inlined
+def _weighted_mean(chain: Chain, found: Solution, i: int) -> float:
+    """Given the group's value, its (σ̂/σ)² has a mean in proportion to 1/(df + z²)."""
+    at, edges, total, moment = window(found.layout, i), found.edges, 0.0, 0.0
+    origin = min(max(chain.x[i], chain.lower[i]), chain.upper[i])
+    for p in range(at.start, at.stop):
+        cell, width = p + at.shift, edges[p + 1] - edges[p]
+        level = found.own.level[cell] + found.below.level[cell] + found.above.level[cell]
+        size = width * math.exp(level - found.log_total[i])
+        for n in range(ORDER):
+            messages = found.below.values[cell, n] * found.above.values[cell, n]
+            z = ((edges[p] - chain.x[i]) + width * NODES[n]) / chain.se[i]
+            weight = (
+                size * WEIGHTS[n] * found.own.values[cell, n] * messages / (chain.df[i] + z * z)
+            )
+            total += weight
+            moment += weight * ((edges[p] - origin) + width * NODES[n])
+    return float(origin + moment / total)
 
 
 @inlined
@@ -155,7 +181,7 @@ def solve(chain: Chain, tolerance: float) -> Solution:
     k, heavy = len(chain.x), chain.df[0] > 0.0
     guide = chain_guide.student_guide(chain) if heavy else chain_guide.normal_guide(chain)
     stretch, rounds, edges = 1.0, 0, np.empty(0)
-    log_total, mean, variance = np.empty(k), np.empty(k), np.empty(k)
+    log_total, mean, variance, weighted = np.empty(k), np.empty(k), np.empty(k), np.zeros(k)
     while True:
         low, high = chain_guide.windows(chain, guide, stretch)
         if len(edges) == 0:
@@ -165,7 +191,17 @@ def solve(chain: Chain, tolerance: float) -> Solution:
         count = 0 if hopeless else count
         own, below, above = empty_cells(count), empty_cells(count), empty_cells(count)
         found = Solution(
-            edges, layout, guide.rate, own, below, above, log_total, mean, variance, math.nan
+            edges,
+            layout,
+            guide.rate,
+            own,
+            below,
+            above,
+            log_total,
+            mean,
+            variance,
+            weighted,
+            math.nan,
         )
         if hopeless:
             return found
@@ -178,10 +214,22 @@ def solve(chain: Chain, tolerance: float) -> Solution:
         rounds += 1
         if worst > tolerance:
             edges = _split(edges, error, tolerance)
-        elif lost > _LOST_AT_EDGE and not heavy:
-            stretch, edges = 1.6 * stretch, np.empty(0)
+        elif lost > _LOST_AT_EDGE:
+            stretch, edges = 1.6 * stretch, edges if heavy else np.empty(0)
         else:
+            for i in range(k if heavy else 0):
+                weighted[i] = _weighted_mean(chain, found, i)
             log_mass = min(unit + log_total[k - 1] + _log_constant(chain, guide), 0.0)
             return Solution(
-                edges, layout, guide.rate, own, below, above, log_total, mean, variance, log_mass
+                edges,
+                layout,
+                guide.rate,
+                own,
+                below,
+                above,
+                log_total,
+                mean,
+                variance,
+                weighted,
+                log_mass,
             )

@@ -41,7 +41,7 @@ class Chains:
         return Chain(*parts)
 
     def _summarise(self, rows: Any, roots: Any, which: int) -> tuple[Any, list[Any]]:
-        chains, results = self._at(rows, roots), np.zeros((len(rows), 2 * len(self.free) + 1))
+        chains, results = self._at(rows, roots), np.zeros((len(rows), 3 * len(self.free) + 1))
         lines = {}
 
         def work(start: int, stop: int) -> None:
@@ -73,9 +73,17 @@ class Chains:
         full[:, self.free] = self.origin[rows] + self.unit[rows] * values
         return np.minimum(np.maximum(full, lower), upper)
 
+    def _result(self, part: int) -> Any:
+        """At each node, the free groups' means (0), variances (1) or weighted means (2)."""
+        return self.mixture.results[:, part * len(self.free) : (part + 1) * len(self.free)]
+
+    def weighted_means(self) -> Any:
+        """With `df_each`, each group's mean when weighted by its own (σ̂/σ)²."""
+        return self._restored(self._result(2), slice(None))
+
     def _node_offsets(self) -> tuple[Any, Any]:
         """Each row's standardised means, and how far those of its nodes are from them."""
-        means = self.mixture.results[:, : len(self.free)]
+        means = self._result(0)
         mean = self.mixture.sum(means)
         return mean, means - mean[self.mixture.row]
 
@@ -86,7 +94,7 @@ class Chains:
     @cached_property
     def moments(self) -> Moments:
         mixture, (mean, offsets) = self.mixture, self._node_offsets()
-        std, variances = np.zeros(self.batch.x.shape), mixture.results[:, len(self.free) : -1]
+        std, variances = np.zeros(self.batch.x.shape), self._result(1)
         std[:, self.free] = self.unit * np.sqrt(mixture.sum(variances + offsets**2))
         return Moments(
             self._restored(mean, slice(None)), std, mixture.log_total, np.zeros(len(std))
@@ -137,5 +145,5 @@ def _require(resolved: bool) -> None:
     if not resolved:
         raise UnsupportedError(
             "This ordered posterior cannot be resolved on a grid of the largest size: its groups "
-            "differ too much in scale, or lie too far outside the order for their df_each."
+            "differ too much in scale, or too many of them overlap for their df_each."
         )

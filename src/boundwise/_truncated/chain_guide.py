@@ -11,6 +11,7 @@ _GAP, _LOWER, _UPPER = 0, 1, 2
 _MAX_NEWTON_STEPS = 400
 _WIDTH = 3.0  # of a panel at a group's centre, in its standard deviations
 _FURTHEST = 1e30  # standard errors to which a Student tail is followed
+_HELD_BY = 12.0  # degrees of freedom of the neighbours that a Student group is allowed to pass
 
 
 class Chain(NamedTuple):
@@ -159,15 +160,40 @@ def student_guide(chain: Chain) -> Guide:
 @jitable
 def windows(chain: Chain, guide: Guide, stretch: float) -> tuple[Any, Any]:
     """The range outside of which each group is taken to have no mass."""
-    k = len(chain.x)
-    low, high = np.empty(k), np.empty(k)
+    k, heavy = len(chain.x), chain.df[0] > 0.0
+    low, high, reach = np.empty(k), np.empty(k), 1.0 if heavy else stretch
     least, most = -math.inf, math.inf
     for i in range(k):
         j = k - 1 - i
-        least = max(least, chain.lower[i], guide.centre[i] - stretch * guide.reach[i])
-        most = min(most, chain.upper[j], guide.centre[j] + stretch * guide.reach[j])
+        least = max(least, chain.lower[i], guide.centre[i] - reach * guide.reach[i])
+        most = min(most, chain.upper[j], guide.centre[j] + reach * guide.reach[j])
         low[i], high[j] = least, most
+    if heavy:
+        _hold_back(chain, stretch, 1, high)
+        _hold_back(chain, stretch, -1, low)
     return low, high
+
+
+@jitable
+def _hold_back(chain: Chain, stretch: float, sign: int, ends: Any) -> None:
+    """Bring in the upper or lower `ends` of the Student groups that have enough others beyond them.
+
+    No group has a mode past the data of all groups up to it, and to go further it must push its
+    neighbours into their tails too.
+    """
+    k = len(ends)
+    i = 0 if sign > 0 else k - 1
+    ahead, pushed, furthest = i, 0.0, -math.inf
+    while True:
+        while pushed < _HELD_BY * stretch:
+            if not 0 <= ahead < k:
+                return
+            point = min(max(chain.x[ahead], chain.lower[ahead]), chain.upper[ahead])
+            margin = 10.0 * stretch * (chain.se[ahead] + abs(chain.x[ahead] - point))
+            furthest = max(furthest, sign * point + margin)
+            pushed, ahead = pushed + min(chain.df[ahead], 3.0), ahead + sign
+        ends[i] = sign * min(sign * ends[i], furthest)
+        pushed, i = pushed - min(chain.df[i], 3.0), i + sign
 
 
 @jitable

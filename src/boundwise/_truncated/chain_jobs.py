@@ -30,7 +30,7 @@ def _row(batch: Chain, row: int) -> Chain:
 
 @compiled
 def summarise(batch: Chain, start: int, stop: int, which: int, out: Any) -> Any:
-    """Write each row's means, variances and log mass, side by side, to `out`.
+    """Write each row's means, variances, weighted means and log mass, side by side, to `out`.
 
     Returns the density of group `which`, unless that is −1. Each line is a panel: its row, its
     ends, and the density at its nodes.
@@ -41,7 +41,8 @@ def summarise(batch: Chain, start: int, stop: int, which: int, out: Any) -> Any:
         found = solve(_row(batch, row), FOR_INTEGRALS if which < 0 else FOR_DENSITIES)
         for i in range(k):
             out[row, i], out[row, k + i] = found.mean[i], found.variance[i]
-        out[row, 2 * k] = found.log_mass
+            out[row, 2 * k + i] = found.weighted_mean[i]
+        out[row, 3 * k] = found.log_mass
         if which < 0 or math.isnan(found.log_mass):
             continue
         at = window(found.layout, which)

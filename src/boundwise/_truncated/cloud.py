@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from boundwise._truncated.scales import Mixture
 
 _SHARP = 0.1  # noise below this many spreads leaves the gaps between points visible
 _POINTS_BEYOND_LAST_KNOT = 30
+_POINTS, _POINTS_AT_ONCE = 2**17, 2**15
+_BATCHES = 16
 
 
 class Cloud(NamedTuple):
@@ -45,6 +47,21 @@ def lattice(start: int, stop: int, shift: Any) -> Any:
     points *= 2 - 2.0**-50
     points += 2.0**-53
     return points
+
+
+def lattice_blocks(size: int) -> Iterator[Any]:
+    """Enough points for a smooth density, a few at a time."""
+    shift = np.random.default_rng(0).random(size)
+    for start in range(0, _POINTS, _POINTS_AT_ONCE):
+        yield lattice(start, start + _POINTS_AT_ONCE, shift)
+
+
+def standard_error(cloud: Cloud, sd: float, at: Any) -> float:
+    """The largest one of the probabilities below `at`, from consecutive batches of the points."""
+    values = cloud.points + np.hypot(cloud.blur, sd * cloud.scale) * cloud.normal
+    below, starts = values <= at[:, None], np.arange(_BATCHES) * len(values) // _BATCHES
+    misses = cloud.weights * (below - (below @ cloud.weights)[:, None])
+    return float(np.add.reduceat(misses, starts, axis=1).std(axis=1, ddof=1).max() * _BATCHES**0.5)
 
 
 def log_kernel(

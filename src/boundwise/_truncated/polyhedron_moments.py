@@ -8,6 +8,7 @@ import numpy as np
 
 from boundwise._numerics.simd import WIDTH
 from boundwise._numerics.threads import in_slices
+from boundwise._truncated.polyhedron_forest import Envelope
 from boundwise._truncated.polyhedron_frame import Frame
 from boundwise._truncated.polyhedron_markov import CHAINS
 from boundwise._truncated.polyhedron_tilt import Tilted
@@ -52,9 +53,9 @@ def _standard_error(replicates: Any) -> float:
     return float(np.max(replicates.std(axis=0, ddof=1), initial=0.0) / math.sqrt(len(replicates)))
 
 
-def by_weights(tilted: Tilted, goal: Goal, rng: np.random.Generator) -> Summary:
+def by_weights(proposal: Tilted | Envelope, goal: Goal, rng: np.random.Generator) -> Summary:
     """Shifted copies of one lattice, which grows until their means, spreads and masses agree."""
-    size, has_variance = tilted.size, tilted.tail_index > 2
+    size, has_variance = proposal.size, proposal.has_variance
     shifts = rng.random((_REPLICATES, size + 1))
     sums, noises = np.zeros((_REPLICATES, size + 1, size + 1)), np.zeros(_REPLICATES)
     # Without a variance to measure errors by, only a large sample is safe.
@@ -64,7 +65,7 @@ def by_weights(tilted: Tilted, goal: Goal, rng: np.random.Generator) -> Summary:
         for copy in range(first, last):
             for start in range(done, count, goal.at_once):
                 stop = min(start + goal.at_once, count)
-                u, weights, scale = tilted.evenly(start, stop, shifts[copy])
+                u, weights, scale = proposal.evenly(start, stop, shifts[copy])
                 points = np.vstack([u, np.ones(stop - start)])
                 points *= np.sqrt(weights)
                 sums[copy] += points @ points.T
@@ -80,18 +81,18 @@ def by_weights(tilted: Tilted, goal: Goal, rng: np.random.Generator) -> Summary:
         )
         mean = total[-1, :-1]
         cov = total[:-1, :-1] - np.outer(mean, mean)
-        log_integral = tilted.mixture.log_total[0] + math.log(unit / count)
-        weights, free = _watched(tilted.frame, cov, noise)
+        log_integral = proposal.log_total + math.log(unit / count)
+        weights, free = _watched(proposal.frame, cov, noise)
         centred = np.c_[weights, -weights @ mean]
         error = _standard_error(sums[:, -1] @ centred.T / unit)
         worst = max(error, _standard_error(masses) / max(1.0, abs(log_integral)))
-        if has_variance:
+        if proposal.watch_spreads:
             squares = ((centred @ sums) * centred).sum(axis=-1) + np.outer(noises, free)
             # Spreads converge more slowly, and matter less for the narrow rows.
-            own = (squares / unit - masses[:, None])[:, : len(weights) - len(tilted.frame.rows)]
+            own = (squares / unit - masses[:, None])[:, : len(weights) - len(proposal.frame.rows)]
             worst = max(worst, 0.5 * _standard_error(own))
         if worst <= goal.tolerance or count * _REPLICATES >= goal.most_points:
-            moments = _in_user_units(tilted.frame, mean, cov, noise)
+            moments = _in_user_units(proposal.frame, mean, cov, noise)
             return Summary(*moments, log_integral, error, count * _REPLICATES)
         growth = min(max(1.1 * (worst / goal.tolerance) ** 1.3, 1.25), 4.0)
         done, count = count, WIDTH * math.ceil(count * growth / WIDTH)

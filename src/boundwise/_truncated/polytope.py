@@ -26,16 +26,6 @@ def _minimise(cost: Any, normals: Any, offsets: Any, **options: Any) -> Any:
     return linprog(cost, normals, offsets, **({"bounds": (None, None)} | options))
 
 
-def extent(matrix: Any, lower: Any, upper: Any, weights: Any) -> tuple[float, float]:
-    """The smallest and largest value of weights @ θ."""
-    normals, offsets, _ = _faces(matrix, lower, upper)
-    length, unit = np.abs(weights).max() or 1.0, np.abs(offsets).max(initial=0.0) or 1.0
-    unit = min(unit, 1.0)
-    results = (_minimise(sign * weights / length, normals, offsets / unit) for sign in (1, -1))
-    low, high = (r.fun * length * unit if r.status == _SOLVED else -math.inf for r in results)
-    return low + 0.0, 0.0 - high
-
-
 def with_implied_equalities(matrix: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
     """The bounds, made equal in each row that the others leave no room.
 

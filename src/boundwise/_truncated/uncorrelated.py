@@ -1,4 +1,4 @@
-"""Closed forms for one row, or for uncorrelated rows with a known scale: each is a scalar law."""
+"""Closed forms where the rows of the matrix are independent, so that each is a scalar law."""
 
 from typing import Any, NamedTuple
 
@@ -29,8 +29,10 @@ def _spread(batch: Batch) -> Any:
 
 
 def applies(matrix: Any, batch: Batch) -> bool:
-    if batch.df_each is not None or len(matrix) == 1:
-        return batch.df_each is None
+    if batch.df_each is not None:
+        return np.array_equal(matrix, np.eye(matrix.shape[1]))
+    if len(matrix) == 1:
+        return True
     if len(matrix) > matrix.shape[1] or (batch.df < KNOWN).any():
         return False
     if batch.root is None:
@@ -49,7 +51,7 @@ def split(matrix: Any, batch: Batch) -> Split:
         origin = origin + np.einsum("rij,rj->ri", loadings, (top - origin @ matrix.T) / lengths)
     free = spread - loadings @ normals
     free[np.abs(free) < 1e-14 * batch.se[..., None]] = 0.0
-    df = np.minimum(batch.df, 1e100)[:, None] if (batch.df < KNOWN).any() else None
+    df = np.minimum(batch.df, 1e100)[:, None] if (batch.df < KNOWN).any() else batch.df_each
     centre, lower, upper = ((part - top) / lengths for part in (values, batch.lower, batch.upper))
     return Split(origin, loadings, free, Cut(centre, 1.0, lower, upper, df), lengths)
 
@@ -71,7 +73,7 @@ def contrast(
     at, cut = (rows, np.abs(along).argmax(axis=1)), parts.cut
     slope, origin = along[np.arange(len(rows)), at[1]], (weights * parts.origin[rows]).sum(axis=1)
     centre, lower, upper = cut.centre[at], cut.lower[at], cut.upper[at]
-    df = None if cut.df is None else cut.df[rows, 0]
+    df = None if cut.df is None else np.broadcast_to(cut.df, cut.centre.shape)[at]
     blur = np.hypot(np.where(np.abs(across) > 1e-13 * np.abs(slope), across, 0.0), noise)
     total = np.maximum(np.hypot(slope, blur), 1e-300)
     law = Selection(origin, total, slope / total, blur / total, -centre, -lower, upper, power, df)

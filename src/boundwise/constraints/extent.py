@@ -19,24 +19,17 @@ def parameter_ranges(region: Region, units: Any) -> tuple[Any, Any]:
     """The smallest and largest allowed value of each parameter."""
     if region.forest:
         return region.bounds
-    lows, highs = _ranges(region, np.eye(region.size), units)
+    rows = max(region.floor.ndim, region.ceiling.ndim) - 1
+    axes = np.eye(region.size).reshape(region.size, *(1,) * rows, -1)
+    lows, highs = (np.moveaxis(end, 0, -1) for end in _ranges(region, axes, units))
     return np.maximum(lows, region.floor), np.minimum(highs, region.ceiling)
 
 
 def contrast_range(region: Region, weights: Any, units: Any) -> tuple[Any, Any]:
     """The same for weights @ θ."""
-    is_box = region.forest is not None and not len(region.forest.children)
-    if is_box or np.all(np.count_nonzero(weights, axis=-1) == 1):
+    if region.is_box or np.all(np.count_nonzero(weights, axis=-1) == 1):
         return _range_of_sum(weights, *parameter_ranges(region, units))
-    directions = weights.reshape(-1, region.size)
-    ends = _ranges(region, np.nan_to_num(directions), units)
-    shape = np.broadcast_shapes(weights.shape[:-1], ends[0].shape[:-1])
-    which = np.broadcast_to(np.arange(len(directions)).reshape(weights.shape[:-1]), shape)
-    low, high = (
-        np.take_along_axis(np.broadcast_to(end, (*shape, len(directions))), which[..., None], -1)
-        for end in ends
-    )
-    return low[..., 0], high[..., 0]
+    return _ranges(region, np.nan_to_num(weights), units)
 
 
 def _range_of_sum(weights: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
@@ -46,30 +39,27 @@ def _range_of_sum(weights: Any, lower: Any, upper: Any) -> tuple[Any, Any]:
     return np.minimum(*ends).sum(axis=-1), np.maximum(*ends).sum(axis=-1)
 
 
-def _ranges(region: Region, directions: Any, units: Any) -> tuple[Any, Any]:
-    """With the directions on the last axis, after any rows that the bounds have."""
+def _ranges(region: Region, weights: Any, units: Any) -> tuple[Any, Any]:
+    """The rows of `weights` broadcast against any that the bounds have."""
     if region.size > MOST_PARAMETERS:
-        return _by_programming(region, directions, units)
+        return _by_programming(region, weights, units)
     matrix, lower, upper = region.dense
-    (normals, lengths), (targets, sizes) = unit_rows(matrix * units), unit_rows(directions * units)
+    normals, lengths = unit_rows(matrix * units)
+    targets, sizes = unit_rows((weights * units).reshape(-1, region.size))
     shares, _, rank, _ = np.linalg.lstsq(normals.T, targets.T)
     # Nothing bounds a direction that is no combination of the rows.
     spanned = np.abs(shares.T @ normals - targets).max(axis=-1) < _NEGLIGIBLE
-    batch = np.broadcast_shapes(lower.shape[:-1], upper.shape[:-1])
-    lows, highs = (np.full((*batch, len(directions)), end) for end in (-math.inf, math.inf))
+    spanned = spanned.reshape(weights.shape[:-1])
     if rank == len(matrix):
-        weights = np.where(np.abs(shares.T) < _NEGLIGIBLE, 0.0, shares.T) * sizes[:, None] / lengths
-        found = _range_of_sum(weights[spanned], lower[..., None, :], upper[..., None, :])
-        lows[..., spanned], highs[..., spanned] = found
-    elif spanned.any():
-        lows[..., spanned], highs[..., spanned] = _by_programming(
-            region, directions[spanned], units
-        )
-    return lows, highs
+        terms = np.where(np.abs(shares.T) < _NEGLIGIBLE, 0.0, shares.T) * sizes[:, None] / lengths
+        low, high = _range_of_sum(terms.reshape(*spanned.shape, len(matrix)), lower, upper)
+    else:
+        low, high = _by_programming(region, weights * spanned[..., None], units)
+    return np.where(spanned, low, -math.inf), np.where(spanned, high, math.inf)
 
 
-def _by_programming(region: Region, directions: Any, units: Any) -> tuple[Any, Any]:
-    """Two linear programmes for each direction and each distinct set of bounds."""
+def _by_programming(region: Region, weights: Any, units: Any) -> tuple[Any, Any]:
+    """Two linear programmes for each distinct pair of a direction and a set of bounds."""
     from scipy import optimize, sparse
 
     rows = region.joint_rows()
@@ -81,19 +71,22 @@ def _by_programming(region: Region, directions: Any, units: Any) -> tuple[Any, A
         length = np.abs(scaled).max()
         matrix[index, columns] = scaled / length
         lower[index], upper[index] = row.lower / length, row.upper / length
-    constraints = optimize.LinearConstraint(matrix.tocsc(), lower, upper)
+    faces = matrix.tocsc()
 
-    def least(direction: Any, box: Any) -> float:
-        cost = direction * units
-        length = np.abs(cost).max()
-        if np.isnan(box).any() or not length:  # the row is missing
-            return math.nan
-        result = optimize.milp(cost / length, constraints=constraints, bounds=tuple(box / units))
-        return float(result.fun * length) if result.status == _SOLVED else -math.inf
+    def least(direction: Any, floor: Any, ceiling: Any) -> float:
+        cost, box = direction * units, np.array([floor, ceiling]) / units
+        length, ends = np.abs(cost).max(), np.abs(np.r_[lower, upper, box.ravel()])
+        if not length or np.isnan(box).any():  # a missing row gives NaN
+            return math.nan if length else 0.0
+        # The solver's tolerances are absolute, so a tiny set is enlarged.
+        unit = min(ends[ends < math.inf].max(initial=0.0) or 1.0, 1.0)
+        constraints = optimize.LinearConstraint(faces, lower / unit, upper / unit)
+        result = optimize.milp(cost / length, constraints=constraints, bounds=tuple(box / unit))
+        return float(result.fun * length * unit) if result.status == _SOLVED else -math.inf
 
-    boxes = np.stack(np.broadcast_arrays(region.floor, region.ceiling), axis=-2)
-    distinct, kinds = np.unique(boxes.reshape(-1, 2, region.size), axis=0, return_inverse=True)
-    lows = np.array([[least(d, box) for d in directions] for box in distinct])
-    highs = np.array([[0.0 - least(-d, box) for d in directions] for box in distinct])
-    kinds = kinds.reshape(boxes.shape[:-2])
+    jobs = np.stack(np.broadcast_arrays(weights, region.floor, region.ceiling), axis=-2)
+    distinct, kinds = np.unique(jobs.reshape(-1, 3, region.size), axis=0, return_inverse=True)
+    lows = np.array([least(direction, *box) for direction, *box in distinct])
+    highs = np.array([0.0 - least(-direction, *box) for direction, *box in distinct])
+    kinds = kinds.reshape(jobs.shape[:-2])
     return lows[kinds], highs[kinds]

@@ -35,13 +35,8 @@ def as_rows(array: Any, shape: tuple[int, ...]) -> Any:
 
 
 @jitable
-def pool_adjacent_violators(x: Any, weights: Any, out: Any) -> None:
-    """Write the nondecreasing fit of one row to `out`. Pooled values are exactly equal."""
-    _pool(x, weights, out, np.empty(len(x)), np.empty(len(x), np.int64))
-
-
-@jitable
 def _pool(x: Any, weights: Any, out: Any, masses: Any, starts: Any) -> None:
+    """Pool adjacent violators. Pooled values are exactly equal."""
     blocks, missing = 0, False
     for i in range(len(x)):
         mean, mass, start = x[i], weights[i], i

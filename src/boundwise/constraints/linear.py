@@ -11,7 +11,7 @@ from boundwise import _checks as checks
 from boundwise.constraints.base import Constraint
 from boundwise.constraints.parameters import Parameters, is_integer, labels_on_last_axis, shorten
 from boundwise.constraints.projection import EmptyError
-from boundwise.constraints.region import Parts, Region, Row
+from boundwise.constraints.region import Parts, Region, rows_of
 from boundwise.constraints.text import read_constraints
 
 
@@ -166,14 +166,12 @@ class Polyhedron(Linear):
         self._set(**given)
 
     def _parts(self, parameters: Parameters) -> list[Parts]:
-        count, size = self.matrix.shape
+        size = self.matrix.shape[1]
         if size != parameters.size:
             raise ValueError(
                 f"The matrix has {size} columns, but there are {parameters.size} parameters."
             )
-        weights = ({int(i): float(row[i]) for i in np.flatnonzero(row)} for row in self.matrix)
-        ends = (np.broadcast_to(end, count).tolist() for end in (self.lower, self.upper))
-        return [Parts(rows=map(Row, weights, *ends))]
+        return [Parts(rows=rows_of(self.matrix, self.lower, self.upper))]
 
 
 class Text(Linear):

@@ -83,6 +83,11 @@ class Region(Immutable):
         """The forest, if it is a simple order of all the parameters."""
         return self.forest if self.forest and self.forest.is_chain else None
 
+    @property
+    def is_box(self) -> bool:
+        """Whether it has bounds and nothing else."""
+        return self.forest is not None and not len(self.forest.children)
+
     @cached_property
     def bounded(self) -> Any:
         """The parameters that have a bound of their own, in any row of the batch."""
@@ -132,6 +137,12 @@ class Region(Immutable):
 
 
 _ORDERINGS = (0.0, math.inf), (-math.inf, 0.0)
+
+
+def rows_of(matrix: Any, lower: Any, upper: Any) -> Iterable[Row]:
+    """Those of lower ≤ matrix @ θ ≤ upper."""
+    weights = ({int(i): float(row[i]) for i in np.flatnonzero(row)} for row in matrix)
+    return map(Row, weights, *(np.broadcast_to(e, len(matrix)).tolist() for e in (lower, upper)))
 
 
 def relative(se: Any) -> Any:

@@ -129,14 +129,7 @@ class Distribution(Immutable, ABC):
 
     def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
         """Exact independent draws. As in SciPy, `size` is the whole shape, ending in `shape`."""
-        full = self.shape if size is None else tuple(np.atleast_1d(size).tolist())
-        pairs = zip(reversed(self.shape), reversed(full), strict=False)
-        if len(full) < len(self.shape) or any(own not in (1, asked) for own, asked in pairs):
-            raise ValueError(
-                f"size must end in the distribution's shape {self.shape}, but got {full}. "
-                f"For that many draws of every row, use size={(*full, *self.shape)}."
-            )
-        return self._draw(full, np.random.default_rng(rng))
+        return self._draw(draw_shape(size, self.shape), np.random.default_rng(rng))
 
     def to_scipy(self) -> Any:
         """The same distribution as a frozen `scipy.stats` one."""
@@ -169,6 +162,18 @@ class Distribution(Immutable, ABC):
 
         start = np.zeros(np.broadcast_shapes(self.shape, np.shape(level)))
         return ends(solve(imbalance, None, start, 1.0, -math.inf, math.inf, 1e-9))
+
+
+def draw_shape(size: int | Shape | None, shape: Shape) -> Shape:
+    """The `size` of `rvs`, checked against the shape of the rows."""
+    full = shape if size is None else tuple(np.atleast_1d(size).tolist())
+    pairs = zip(reversed(shape), reversed(full), strict=False)
+    if len(full) < len(shape) or any(own not in (1, asked) for own, asked in pairs):
+        raise ValueError(
+            f"size must end in the distribution's shape {shape}, but got {full}. "
+            f"For that many draws of every row, use size={(*full, *shape)}."
+        )
+    return full
 
 
 def _probability(name: str, value: ArrayLike) -> Values:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,12 +13,13 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise.distributions import contrasts
-from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape
 from boundwise.distributions.contrasts import Contrasts, Source
+from boundwise.distributions.coordinates import as_vectors
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.joint_predictive import JointPredictive
-from boundwise.distributions.rows import ByRow, draw_shape, weights_of
-from boundwise.distributions.sampled import by_precision, sampled
+from boundwise.distributions.rows import ByRow, last_axis, weights_of
+from boundwise.distributions.sampled import by_precision, least_loss, sampled
 
 # The n-th power multiplies rounding errors by n, while the density differs from its limit by 1/n.
 _LARGEST_POWER = 1e7
@@ -33,6 +34,10 @@ class Constrained(ByRow, JointDistribution):
 
     @abstractmethod
     def _find_cov(self) -> Any: ...
+
+    @abstractmethod
+    def _own_invariant_means(self) -> Any:
+        """`invariant_mean` with `df_each`, for each line of the batch."""
 
     @abstractmethod
     def _contains(self, batch: Batch, theta: Any) -> Any: ...
@@ -66,8 +71,8 @@ class Constrained(ByRow, JointDistribution):
         for some in contrasts.in_parts(np.arange(len(ends)), 64):
             yield some, sampled(self._batch, jobs.take(some), ends[some], self._samples)
 
-    def _scalar(self, jobs: Contrasts) -> Distribution:
-        """The law of each job, as a line of rows."""
+    def _scalar(self, jobs: Contrasts) -> tuple[Distribution, Any]:
+        """The law of each job, as a line of rows, and the error of each."""
         ends, noisy = self._extent(jobs), jobs.sd[:, None] > 0
         if self._batch.df_each is None:
             escapes = noise = self._pooled_tail_index(jobs.row)[:, None]
@@ -122,7 +127,7 @@ class Constrained(ByRow, JointDistribution):
 
     def logpdf(self, x: ArrayLike) -> Values:
         """The log of the joint density, which is on the set's own plane if it has equalities."""
-        slots, theta, _ = self._beside(self._vectors("x", x))
+        slots, theta, _ = self._beside(as_vectors("x", x, self._size))
         present, results = slots >= 0, np.full(slots.shape, math.nan)
         batch, theta = self._batch.take(slots[present]), theta[present]
         inside = batch.log_density(theta) - self._moments.log_integral[slots[present]]
@@ -151,14 +156,37 @@ class Constrained(ByRow, JointDistribution):
         scales[present] = batch.draw_scales(theta[present], generator)
         return theta, scales[()]
 
-    def with_extra_df(self, p: float) -> Self:
-        """The posterior as seen by a loss of degree `p` in 1/σ, where σ is the pooled scale."""
-        batch = self._batch
-        if np.isinf(batch.df).all():
+    def with_extra_df(self, p: Values) -> Self:
+        """The posterior as seen by a loss of degree `p` in 1/σ.
+
+        With `df_each`, `p` may have the degree in each coordinate's own σ on its last axis.
+        """
+        batch, slots = self._batch, self._slots
+        if batch.df_each is None and np.isinf(batch.df).all():
             return self
-        checks.refuse(batch.df + p <= 0, "df + p must be positive", batch.df + p)
-        se = batch.se / np.sqrt(1 + p / batch.df[:, None])
-        return self._with(batch._replace(se=se, df=batch.df + p), self._slots)
+        if np.ndim(p) > 1:
+            slots, p, _ = self._beside(p)
+            present = slots >= 0
+            batch, p = batch.take(slots[present]), p[present]
+            slots = np.where(present, present.cumsum().reshape(present.shape) - 1, -1)
+        df = batch.df[:, None] if batch.df_each is None else batch.df_each
+        checks.refuse(df + p <= 0, "df + p must be positive", df + p)
+        degrees = {"df": batch.df + p} if batch.df_each is None else {"df_each": df + p}
+        return self._with(batch._replace(se=batch.se / np.sqrt(1 + p / df), **degrees), slots)
+
+    def invariant_mean(self) -> Values:
+        """Each coordinate's mean when weighted by its (σ̂/σ)²: the best under squared loss."""
+        if self._batch.df_each is None:
+            return self.with_extra_df(2.0).mean()
+        return self._by_row(self._own_invariant_means())
+
+    def least_loss(self, which: Any, se: Values, loss: Callable[[Any], Any]) -> Values:
+        """By simulation, the d with the least mean of loss((d − contrast)/σ), if `se` is its σ̂."""
+        slots, weights, se = self._beside(weights_of(which, self._size), se)
+        present, best = slots >= 0, np.full(slots.shape, math.nan)
+        jobs = slots[present], weights[present], se[present]
+        best[present] = least_loss(self._batch, *jobs, loss, self._samples)
+        return best[()]
 
     def marginal(self, which: Any) -> Distribution:
         return self._contrast(which, 0.0, 1.0)
@@ -180,7 +208,7 @@ class Constrained(ByRow, JointDistribution):
 
     def joint_predictive(self, sd: ArrayLike) -> JointDistribution:
         """The Kullback–Leibler density of the vector plus independent noise in each coordinate."""
-        sd = self._vectors("sd", checks.positive("sd", sd) * np.ones(self._size))
+        sd = last_axis("sd", checks.positive("sd", sd), self._size)
         slots, sd, _ = self._beside(sd)
         return JointPredictive(self._picked(slots), sd.copy())
 
@@ -197,8 +225,9 @@ class Constrained(ByRow, JointDistribution):
         slots, weights, sd = self._beside(weights_of(which, self._size), sd)
         present = slots >= 0
         if not present.any():
-            return contrasts.normal(np.full(slots.shape, math.nan)[()], 1.0)
+            missing = np.full(slots.shape, math.nan)[()]
+            return contrasts.Marginal(contrasts.normal(missing, 1.0), missing)
         rows, shape, weights = slots[present], weights.shape, weights[present]
         units = self._batch.se[rows] if units is None else np.broadcast_to(units, shape)[present]
         jobs = Contrasts(rows, weights, sd[present], np.full(len(rows), power), weights * units)
-        return contrasts.placed(self._scalar(jobs), present)
+        return contrasts.placed(*self._scalar(jobs), present)

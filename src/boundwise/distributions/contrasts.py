@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.runner import take_rows
 from boundwise._numerics.table import LogDensity, Table, heavy_reach, joined, tabulate
 from boundwise._truncated.batch import Batch, Moments
 from boundwise._truncated.interval import Cut
-from boundwise.distributions.base import Distribution
+from boundwise.distributions.base import Distribution, Shape
 from boundwise.distributions.combined import Either, Shifted
 from boundwise.distributions.piecewise import Entry, Piecewise
 from boundwise.distributions.truncated import Normal, truncated
@@ -36,7 +37,7 @@ class Source(NamedTuple):
     """For each job, the density of (y − origin)/unit before it is raised to the power.
 
     `unit` is 0 for a single point. `scale`, `reach` and `marks` are as in `tabulate`, and `mean`
-    and `std` are those of y at power 1.
+    and `std` are those of y at power 1, and `error` is as in `Marginal`.
     """
 
     log_density: LogDensity
@@ -46,7 +47,22 @@ class Source(NamedTuple):
     reach: Any
     mean: Any
     std: Any
+    error: Any
     marks: Any = np.empty((0, 2))
+
+
+class Marginal(Shifted):
+    """The law of a contrast, which is missing in the rows where `error` is."""
+
+    error: Values
+    """The standard error of its probabilities near the centre. 0 if nothing is simulated."""
+
+    def __init__(self, base: Distribution, error: Values) -> None:
+        super().__init__(base, 0 * error)
+        self._set(error=error)
+
+    def _take(self, shape: Shape, index: Any) -> Self:
+        return type(self)(self._base._take(shape, index), take_rows(self.error, shape, index))
 
 
 def in_parts(indices: Any, most: int) -> list[Any]:
@@ -76,24 +92,24 @@ def agreeing(source: Source, jobs: Contrasts, moments: Moments) -> Source:
 
 def tabulated(
     sources: Iterable[tuple[Any, Source]], power: Any, ends: Any, index: Any, heavy: Any
-) -> Distribution:
-    """`index` is the order of each job's first infinite moment, below and above."""
+) -> tuple[Distribution, Any]:
+    """The laws and their errors. `index` is the order of the first infinite moment on each side."""
     # Beyond the second moment the index is only bounded below.
     reach = heavy_reach(np.where(heavy, np.minimum(index.min(axis=1), 2 * power), math.inf))
-    tables, order, numbers = [], [], np.empty((4, len(power)))
+    tables, order, numbers = [], [], np.empty((5, len(power)))
     for some, source in sources:
         tables.append(_table(source, power[some], ends[some], reach[some], heavy[some]))
         order.append(some)
-        numbers[:, some] = source.origin, source.unit, source.mean, source.std
+        numbers[:, some] = source.origin, source.unit, source.mean, source.std, source.error
     table, rows = joined(tables), np.argsort(np.concatenate(order))
-    origin, unit, mean, std = numbers
+    origin, unit, mean, std, error = numbers
     mean = np.where(power == 1, mean, origin + unit * table.mean[rows])
     std = np.where(power == 1, std, unit * np.sqrt(table.variance[rows]))
     point, (mean, std) = unit == 0, where_finite(mean, std, index)
     law = Piecewise(
         table, Entry(rows * 1.0, origin, unit + point, ends[:, 0], ends[:, 1], mean, std)
     )
-    return Either(point, at_points(origin), law) if point.any() else law
+    return Either(point, at_points(origin), law) if point.any() else law, error
 
 
 def _table(source: Source, power: Any, ends: Any, reach: Any, heavy: Any) -> Table:
@@ -117,11 +133,10 @@ def where_finite(mean: Any, std: Any, index: Any) -> tuple[Any, Any]:
     return mean, np.where(np.minimum(below, above) <= 2, math.inf, std)
 
 
-def placed(law: Distribution, present: Any) -> Distribution:
+def placed(law: Distribution, errors: Any, present: Any) -> Marginal:
     """A line of rows, spread over the places that are `present`. The others are missing."""
     places = np.maximum(present.cumsum() - 1, 0).reshape(present.shape)
-    spread = law._take(law.shape, places)
-    return spread if present.all() else Shifted(spread, np.where(present, 0.0, math.nan))
+    return Marginal(law._take(law.shape, places), np.where(present, errors[places], math.nan)[()])
 
 
 def at_points(values: Values) -> Distribution:

@@ -10,6 +10,7 @@ from boundwise._checks import Values
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
 from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.coordinates import as_vectors
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.rows import weights_of
 
@@ -62,7 +63,7 @@ class JointPredictive(JointDistribution):
     def logpdf(self, x: ArrayLike) -> Values:
         """The uncut prediction, times the ratio of the set's masses after and before seeing x."""
         posterior = self._posterior
-        slots, y, _ = posterior._beside(posterior._vectors("x", x))
+        slots, y, _ = posterior._beside(as_vectors("x", x, self._sd.shape[-1]))
         results = np.where(slots < 0, math.nan, -math.inf)
         present = (slots >= 0) & np.isfinite(y).all(axis=-1)
         rows, sd = slots[present], np.broadcast_to(self._sd, y.shape)[present]

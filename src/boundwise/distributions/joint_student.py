@@ -13,10 +13,9 @@ from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.interval import Cut
 from boundwise.constraints.projection import cholesky
 from boundwise.constraints.region import covariance
-from boundwise.distributions.base import Distribution, Seed, Shape
+from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape
 from boundwise.distributions.coordinates import as_vectors, weights_of
 from boundwise.distributions.joint import JointDistribution
-from boundwise.distributions.rows import draw_shape
 from boundwise.distributions.truncated import Normal, Student
 
 

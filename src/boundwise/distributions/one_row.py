@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from boundwise._numerics.runner import run
-from boundwise._truncated import interval, uncorrelated
-from boundwise._truncated.batch import Batch, Moments, log_student
+from boundwise._truncated import cloud, interval, uncorrelated
+from boundwise._truncated.batch import Batch, Moments, Sample, log_student
+from boundwise._truncated.interval import Cut
 from boundwise._truncated.skew_normal import Recipe, as_given
 from boundwise._truncated.uncorrelated import Split
 from boundwise.distributions.base import Distribution
@@ -72,12 +73,20 @@ def draws(matrix: Any, batch: Batch, counts: Any, rng: np.random.Generator) -> A
         cut = parts.cut
         offsets = truncated(cut)._draw((most, *cut.centre.shape), rng)
         noise = rng.standard_normal((most, len(cut.centre), size))
-        if cut.df is not None:
+        if cut.df is not None and batch.df_each is None:
             squares = cut.df + (offsets - cut.centre) ** 2
             noise *= np.sqrt(squares / rng.chisquare(cut.df + 1, squares.shape))
         found[rows] = offsets.swapaxes(0, 1) @ parts.loadings.mT + parts.origin[:, None]
         found[rows] += noise.swapaxes(0, 1) @ parts.free.mT
     return found[np.arange(most) < counts[:, None]]
+
+
+def box_samples(row: Batch) -> Iterator[Sample]:
+    """Evenly spread points of one row whose matrix is the identity, with `df_each`."""
+    law, size = truncated(Cut(row.x, row.se, row.lower, row.upper, row.df_each)), row.x.shape[1]
+    for uniforms in cloud.lattice_blocks(size + 1):
+        theta = law._quantile(uniforms[1:].T, 1.0)
+        yield Sample(theta, np.ones(len(theta)), None, np.zeros((size, 0)), uniforms[0])
 
 
 def contrast(matrix: Any, batch: Batch, jobs: Contrasts) -> Distribution | None:

@@ -10,21 +10,22 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._errors import UnsupportedError
-from boundwise._truncated import cloud, polytope
+from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise._truncated.chain_batch import Chains, pooled_tail_index
+from boundwise.constraints.extent import contrast_range
+from boundwise.constraints.region import Parts, Region
 from boundwise.distributions.constrained import Constrained
 from boundwise.distributions.contrasts import Contrasts, Source, in_parts
 from boundwise.distributions.ordered_group import group_source
 from boundwise.distributions.rows import bounds, estimates
 
-MOST_GROUPS_WITH_OWN_DF = 1000
-"""Heavy tails let every group lie anywhere, so the work grows up to the square of their number."""
+MOST_OVERLAPPING_WITH_OWN_DF = 1000
+"""With heavy tails, the work grows with the square of the number of groups that overlap."""
 
 MOST_GROUPS_IN_CONTRAST = 300
 """The law of a weighted sum of several groups is found from draws of the whole chain."""
 
-_POINTS, _POINTS_AT_ONCE = 2**17, 2**15
 _NODES_AT_ONCE = 2000
 
 
@@ -67,7 +68,9 @@ class OrderedPosterior(Constrained):
         checks.refuse(low > high, rule, low, high, advice="Check the bounds.")
         self._gather(values, checks.positive("se", se), None, low, high, df, df_each)
         if self._batch.df_each is not None:
-            _limit(self._size, MOST_GROUPS_WITH_OWN_DF, "with df_each", "Pool the variances.")
+            most, when = MOST_OVERLAPPING_WITH_OWN_DF, "that overlap with df_each"
+            if self._size > most:
+                _limit(_overlapping(self._batch), most, when, "Pool the variances.")
 
     @cached_property
     def _groups(self) -> list[tuple[Any, Chains]]:
@@ -91,6 +94,9 @@ class OrderedPosterior(Constrained):
 
     def _find_cov(self) -> Any:
         return self._merged([chains.cov() for _, chains in self._groups])
+
+    def _own_invariant_means(self) -> Any:
+        return self._merged([chains.weighted_means() for _, chains in self._groups])
 
     def _contains(self, batch: Batch, theta: Any) -> Any:
         bounded = ((batch.lower <= theta) & (theta <= batch.upper)).all(axis=1)
@@ -124,20 +130,12 @@ class OrderedPosterior(Constrained):
         return np.where(np.isinf(np.stack([batch.lower, batch.upper], axis=-1)), index, math.inf)
 
     def _extent(self, jobs: Contrasts) -> Any:
-        batch, group = self._batch, np.abs(jobs.weights).argmax(axis=1)
-        weight = jobs.weights[np.arange(len(group)), group]
-        own = np.c_[batch.lower[jobs.row, group], batch.upper[jobs.row, group]]
-        ends = np.sort(weight[:, None] * np.where(weight[:, None] == 0, 0.0, own))
-        several = np.flatnonzero((np.count_nonzero(jobs.weights, axis=1) > 1) & (jobs.sd == 0))
-        if len(several):
+        batch, every = self._batch, np.arange(self._size)
+        if np.count_nonzero(jobs.weights, axis=1).max() > 1:
             self._require_few()
-        for job in several:
-            row, each, unit = jobs.row[job], np.eye(self._size), batch.se[jobs.row[job]].min()
-            lower = np.r_[batch.lower[row], np.zeros(self._size - 1)]
-            upper = np.r_[batch.upper[row], np.full(self._size - 1, math.inf)]
-            matrix = unit * np.r_[each, np.diff(each, axis=0)]
-            ends[job] = polytope.extent(matrix, lower, upper, unit * jobs.weights[job])
-        return ends
+        bounds = batch.lower[jobs.row], batch.upper[jobs.row]
+        region = Region(self._size, Parts(*bounds, every[:-1], every[1:]))
+        return np.stack(contrast_range(region, jobs.weights, batch.se[0]), axis=-1)
 
     def _require_few(self) -> None:
         _limit(self._size, MOST_GROUPS_IN_CONTRAST, "for a contrast", "Use draws from rvs.")
@@ -145,11 +143,10 @@ class OrderedPosterior(Constrained):
     def _samples(self, row: int) -> Iterator[Sample]:
         self._require_few()
         chains = Chains(self._batch.take([row]))
-        mixture, shift = chains.mixture, np.random.default_rng(0).random(len(chains.free) + 2)
+        mixture = chains.mixture
         shares = cloud.node_shares(mixture, pooled_tail_index(chains.batch)[0])
-        for start in range(0, _POINTS, _POINTS_AT_ONCE):
-            uniforms = cloud.lattice(start, start + _POINTS_AT_ONCE, shift)
-            nodes = chains.pick_nodes(np.zeros(_POINTS_AT_ONCE, int), uniforms[0], shares)
+        for uniforms in cloud.lattice_blocks(len(chains.free) + 2):
+            nodes = chains.pick_nodes(np.zeros(uniforms.shape[1], int), uniforms[0], shares)
             scale = 1 / mixture.root[nodes] if chains.batch.df_each is None else None
             theta, weights = chains.draws(nodes, uniforms[:1:-1].T), (mixture.share / shares)[nodes]
             yield Sample(theta, weights, scale, np.zeros((self._size, 0)), uniforms[1])
@@ -170,6 +167,15 @@ class OrderedPosterior(Constrained):
         if len(rest := np.flatnonzero(~done)):
             for some, source in super()._sources(jobs.take(rest), ends[rest]):
                 yield rest[some], source
+
+
+def _overlapping(batch: Batch) -> int:
+    """The most groups that are within a standard error of each other, or out of order."""
+    points = np.clip(batch.x, batch.lower, batch.upper)
+    highest = np.maximum.accumulate(points + batch.se / 2, axis=1)
+    lowest = np.minimum.accumulate((points - batch.se / 2)[:, ::-1], axis=1)[:, ::-1]
+    ends = np.argsort(np.hstack([lowest, highest]), axis=1, kind="stable")
+    return int(np.where(ends < points.shape[1], 1, -1).cumsum(axis=1).max(initial=0))
 
 
 def _limit(size: int, most: int, when: str, advice: str) -> None:

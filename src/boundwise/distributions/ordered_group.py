@@ -42,5 +42,6 @@ def group_source(chains: Chains, jobs: Contrasts, group: int) -> Source:
         np.maximum.reduceat(np.abs(left) + width, firsts),
         weight * moments.mean[jobs.row, group],
         np.hypot(weight * moments.std[jobs.row, group], jobs.sd * np.sqrt(noise_variance)),
+        np.zeros(count),
         np.c_[job, left + 0.5 * width][fine],
     )

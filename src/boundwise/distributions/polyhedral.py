@@ -17,14 +17,15 @@ from boundwise._truncated import polytope, uncorrelated
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise._truncated.polyhedron import Sampler
 from boundwise._truncated.polyhedron_moments import Summary
+from boundwise.constraints.extent import contrast_range
 from boundwise.constraints.projection import unit_rows
+from boundwise.constraints.region import MOST_PARAMETERS, Parts, Region, rows_of
 from boundwise.distributions import one_row
 from boundwise.distributions.base import Distribution, Seed
 from boundwise.distributions.constrained import Constrained
 from boundwise.distributions.contrasts import Contrasts
 from boundwise.distributions.rows import bounds, estimates, standard_errors
 
-MOST_PARAMETERS = 500
 MOST_ROWS = 500
 MOST_DIMENSIONS = 100
 """Of what is simulated: the rank of the matrix, or with `df_each` the number of parameters."""
@@ -39,8 +40,8 @@ class _Settings(NamedTuple):
 class PolyhedralPosterior(Constrained):
     """Estimates, given that lower ≤ matrix @ θ ≤ upper, under a flat prior.
 
-    One row, or uncorrelated rows with a known covariance, have closed forms. Otherwise summaries
-    are simulated, and `error` is their accuracy.
+    One row, uncorrelated rows with a known covariance, and a box with `df_each` have closed forms.
+    Otherwise summaries are simulated, and `error` is their accuracy.
 
     Parameters
     ----------
@@ -85,6 +86,8 @@ class PolyhedralPosterior(Constrained):
         _limit(size, MOST_PARAMETERS, "parameters")
         _limit(len(rows), MOST_ROWS, "rows")
         rows, low, high = polytope.distinct_rows(rows, *bounds(lower, upper, len(rows)))
+        if df_each is not None and (np.count_nonzero(rows, axis=1) == 1).all():
+            rows, low, high = _whole_box(rows, low, high)
         se, root = standard_errors(cov, size)
         self._gather(values, se, root, low, high, df, df_each)
         if self._batch.df_each is not None and root is not None:
@@ -120,8 +123,17 @@ class PolyhedralPosterior(Constrained):
 
     def _sampler(self, row: int) -> Sampler:
         if len(self._batch.x) == 1:
-            return self._only_sampler
-        return Sampler(self._matrix, self._batch.take([row]), *self._settings[1:])
+            sampler = self._only_sampler
+        else:
+            sampler = Sampler(self._matrix, self._batch.take([row]), *self._settings[1:])
+        if sampler.may_miss_modes:
+            warnings.warn(
+                "With df_each and data this far outside the constraint, the posterior can have "
+                "several modes. The simulation may miss some, and its error does not show that. "
+                "Pool the variances, or use the MLE.",
+                stacklevel=1,
+            )
+        return sampler
 
     @cached_property
     def _only_sampler(self) -> Sampler:
@@ -203,14 +215,48 @@ class PolyhedralPosterior(Constrained):
     def _extent(self, jobs: Contrasts) -> Any:
         if jobs.sd.all():
             return np.tile([-math.inf, math.inf], (len(jobs.sd), 1))
-        return self._for_each_set(polytope.extent, jobs.row, jobs.weights * self._batch.se[0])
+
+        def extent(_: Any, lower: Any, upper: Any, weights: Any) -> tuple[Any, Any]:
+            region = Region(self._size, Parts(rows=rows_of(self._matrix, lower, upper)))
+            return contrast_range(region, weights, self._batch.se[0])
+
+        return self._for_each_set(extent, jobs.row, jobs.weights)
 
     def _samples(self, row: int) -> Iterator[Sample]:
+        if self._is_exact and self._batch.df_each is not None:
+            return one_row.box_samples(self._batch.take([row]))
         return self._sampler(row).samples()
 
-    def _scalar(self, jobs: Contrasts) -> Distribution:
+    def _own_invariant_means(self) -> Any:
+        if self._is_exact:  # the other groups' variances then say nothing of a group
+            return self.with_extra_df(2.0)._moments.mean
+        means = np.empty(self._batch.x.shape)
+        for row, own in enumerate(means):
+            alone, sums = self._picked(np.array(row)) if len(means) > 1 else self, np.zeros((3, 1))
+            batch, sampler = alone._batch, alone._sampler(0)
+            for sample in sampler.samples() if sampler.is_weighted else ():
+                weights = sample.weights[:, None]
+                tilted = weights / (1 + batch.whitened(sample.theta) ** 2 / batch.df_each)
+                terms = np.broadcast_arrays(weights, tilted, tilted * (sample.theta - batch.x))
+                sums = sums + np.sum(terms, axis=1)
+            mass, precision, moment = sums + np.zeros(self._size)
+            own[:] = batch.x[0] + moment / np.maximum(precision, 1e-300)
+            # Where the weights are mostly small, a mode that was never drawn could matter.
+            for i in np.flatnonzero(precision <= 0.05 * mass):
+                own[i] = alone.with_extra_df(2 * np.eye(self._size)[i])._moments.mean[0, i]
+        return means
+
+    def _scalar(self, jobs: Contrasts) -> tuple[Distribution, Any]:
         law = one_row.contrast(self._matrix, self._batch, jobs) if self._is_exact else None
-        return super()._scalar(jobs) if law is None else law
+        return super()._scalar(jobs) if law is None else (law, np.zeros(len(jobs.row)))
+
+
+def _whole_box(rows: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:
+    """The identity, with infinite bounds on the parameters that the unit `rows` leave out."""
+    size, bounded = rows.shape[1], rows.argmax(axis=1)
+    low, high = (np.full((*lower.shape[:-1], size), end) for end in (-math.inf, math.inf))
+    low[..., bounded], high[..., bounded] = lower, upper
+    return np.eye(size), low, high
 
 
 def _limit(count: int, most: int, what: str) -> None:

@@ -1,5 +1,6 @@
 """A distribution of a vector, with its coordinates listed in another order."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -72,15 +73,18 @@ class ReorderedPosterior(Reordered):
         """The numerical error of the summaries."""
         return self._base.error
 
-    def with_extra_df(self, p: float) -> Self:
+    def with_extra_df(self, p: Values) -> Self:
         """The posterior as seen by a power loss of degree `p`."""
-        return type(self)(self._base.with_extra_df(p), self._order)
+        own = self._for_base("p", p) if np.ndim(p) else p
+        return type(self)(self._base.with_extra_df(own), self._order)
 
-    def draws_with_scale(self, size: int | Shape | None = None, rng: Seed = None) -> Any:
-        """Draws of θ, with the true standard errors over the estimated ones."""
-        theta, scale = self._base.draws_with_scale(size, rng)
-        each_own = scale.shape == theta.shape
-        return theta[..., self._places], scale[..., self._places] if each_own else scale
+    def invariant_mean(self) -> Values:
+        """The Bayes estimate under squared loss."""
+        return self._base.invariant_mean()[..., self._places]
+
+    def least_loss(self, which: Any, se: Values, loss: Callable[[Any], Any]) -> Values:
+        """The simulated Bayes estimate of a contrast under any loss."""
+        return self._base.least_loss(self._which(which), se, loss)
 
     def predictive(self, which: Any, sd: Values, power: float = 1.0) -> Distribution:
         """The Bayes predictive density of one coordinate or contrast."""

@@ -13,6 +13,7 @@ from boundwise._immutable import Immutable
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
 from boundwise.distributions.base import Shape
+from boundwise.distributions.coordinates import checked_index
 
 
 class ByRow(Immutable):
@@ -89,14 +90,6 @@ class ByRow(Immutable):
         missing = np.full((1, *lines.shape[1:]), math.nan)
         return np.concatenate([lines, missing])[self._slots]
 
-    def _vectors(self, name: str, value: ArrayLike) -> Any:
-        values = np.asarray(checks.as_floats(name, value))
-        if values.shape[-1:] != (self._size,):
-            raise ValueError(
-                f"{name} must have {self._size} values on its last axis, not shape {values.shape}."
-            )
-        return values
-
     def _beside(self, vectors: Any, numbers: Values = 0.0) -> tuple[Any, Any, Any]:
         """Slots, vectors and numbers with matching rows. A slot is −1 if anything is missing."""
         missing = np.asarray(np.isnan(vectors).any(axis=-1))
@@ -164,18 +157,4 @@ def weights_of(which: Any, size: int) -> Any:
         if weights.shape[-1] != size:
             raise ValueError(f"A contrast needs {size} weights, but got shape {weights.shape}.")
         return weights
-    index = operator.index(which)
-    if not -size <= index < size:
-        raise IndexError(f"There is no coordinate {index} among {size}.")
-    return (np.arange(size) == index % size) * 1.0
-
-
-def draw_shape(size: int | Shape | None, shape: Shape) -> Shape:
-    full = shape if size is None else tuple(np.atleast_1d(size).tolist())
-    pairs = zip(reversed(shape), reversed(full), strict=False)
-    if len(full) < len(shape) or any(own not in (1, asked) for own, asked in pairs):
-        raise ValueError(
-            f"size must end in the distribution's shape {shape}, but got {full}. "
-            f"For that many draws of every row, use size={(*full, *shape)}."
-        )
-    return full
+    return (np.arange(size) == checked_index(operator.index(which), size)) * 1.0

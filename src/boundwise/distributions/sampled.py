@@ -41,7 +41,7 @@ def _clouds(
 def sampled(batch: Batch, jobs: Contrasts, ends: Any, samples: Samples) -> Source:
     """The density of each job. `ends` are those of its support."""
     kernels: dict[int, Any] = {}
-    numbers, heavy = np.zeros((6, len(ends))), batch.is_heavy()[jobs.row]
+    numbers, heavy = np.zeros((7, len(ends))), batch.is_heavy()[jobs.row]
     for job, found in _clouds(batch, jobs.row, jobs.weights, jobs.noise_parts, samples):
         sd, power = jobs.sd[job], jobs.power[job]
         low, origin, high = cloud.quantiles(found.points, found.weights, [0.16, 0.5, 0.84])
@@ -50,14 +50,15 @@ def sampled(batch: Batch, jobs: Contrasts, ends: Any, samples: Samples) -> Sourc
         unit = math.hypot(spread, sd * typical)
         size = np.abs(jobs.weights[job]) @ batch.se[jobs.row[job]] + abs(origin)
         if not sd and (unit <= 1e-14 * size or ends[job, 0] >= ends[job, 1]):
-            numbers[:, job] = origin, 0.0, 1.0, 0.0, origin, 0.0
+            numbers[:, job] = origin, 0.0, 1.0, 0.0, origin, 0.0, 0.0
             continue
         found = found._replace(points=(found.points - origin) / unit, blur=found.blur / unit)
         mean = found.weights @ found.points
         squares = (found.points - mean) ** 2 + found.blur**2 + (sd / unit * found.scale) ** 2
         std = unit * math.sqrt(found.weights @ squares)
         scale = math.hypot(spread / math.sqrt(power), sd * typical) / unit
-        numbers[:, job] = origin, unit, scale, 0.0, origin + unit * mean, std
+        error = cloud.standard_error(found, sd / unit, np.array([-1.0, 0.0, 1.0]))
+        numbers[:, job] = origin, unit, scale, 0.0, origin + unit * mean, std, error
         limits = (ends[job] - origin) / unit
         kernels[job] = cloud.log_kernel(found, sd / unit, power, limits, heavy[job])
 
@@ -77,3 +78,25 @@ def by_precision(batch: Batch, rows: Any, weights: Any, samples: Samples) -> tup
         tilted = found.weights / found.scale**2
         centre[job], precision[job] = np.average(found.points, weights=tilted, returned=True)
     return centre, precision
+
+
+def least_loss(
+    batch: Batch, rows: Any, weights: Any, se: Any, loss: Callable[[Any], Any], samples: Samples
+) -> Any:
+    """For each contrast, the d with the least mean of loss((d − truth)/σ). `se` is its σ̂."""
+    from scipy.optimize import minimize_scalar
+
+    def mean_loss(d: float, offsets: Any, slopes: Any, shares: Any) -> Any:
+        return shares @ loss((d - offsets) * slopes)
+
+    best = np.empty(len(rows))
+    for job, found in _clouds(batch, rows, weights, weights * batch.se[rows], samples):
+        kept = found.weights > 0
+        truth, shares = (found.points + found.blur * found.normal)[kept], found.weights[kept]
+        low, best[job], high = cloud.quantiles(truth, shares, [0.25, 0.5, 0.75])
+        if low < high:
+            terms = (truth - best[job]) / (high - low), (high - low) / se[job] / found.scale[kept]
+            with np.errstate(over="ignore", invalid="ignore"):
+                step = minimize_scalar(mean_loss, (-0.2, 0.2), args=(*terms, shares), tol=1e-4).x
+            best[job] = np.clip(best[job] + (high - low) * step, truth.min(), truth.max())
+    return best

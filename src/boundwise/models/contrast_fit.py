@@ -1,5 +1,6 @@
 """The fit of one weighted sum of the parameters of `Estimates`."""
 
+from abc import abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from boundwise.noise import NORMAL
 from boundwise.rules import densities
 from boundwise.rules.intervals import credible
 from boundwise.rules.linear import bayes, equivariant, intervals
+from boundwise.rules.linear.chi_bar import PValue
 from boundwise.rules.linear.problem import LinearProblem
 from boundwise.rules.named import PlugIn, Stein
 from boundwise.rules.optimal import equivariant_estimate
@@ -24,6 +26,35 @@ class LinearFit(Fit):
 
     _default_rule: ClassVar[str] = "mle"
     _problem: LinearProblem
+
+    @property
+    @abstractmethod
+    def _conflict_test(self) -> PValue: ...
+
+    @property
+    @abstractmethod
+    def _null_test(self) -> PValue: ...
+
+    @property
+    def conflict_pvalue(self) -> Values:
+        return self._for_each_row(self._conflict_test.value)
+
+    @property
+    def conflict_pvalue_error(self) -> Values:
+        """The standard error of `conflict_pvalue`, which is 0 unless it is simulated."""
+        return self._for_each_row(self._conflict_test.error)
+
+    @property
+    def null_pvalue(self) -> Values:
+        return self._for_each_row(self._null_test.value)
+
+    @property
+    def null_pvalue_error(self) -> Values:
+        """The standard error of `null_pvalue`, which is 0 unless it is simulated."""
+        return self._for_each_row(self._null_test.error)
+
+    def _for_each_row(self, values: Values) -> Values:
+        return values + np.zeros(self.shape)
 
     def _require_offered(self, choice: Any) -> None:
         if isinstance(choice, Stein) or choice in ("dual", "unified"):
@@ -53,19 +84,16 @@ class ContrastFit(LinearFit):
         return law
 
     @property
-    def conflict_pvalue(self) -> Values:
-        return self._for_each_row(self._whole.conflict_pvalue)
+    def _conflict_test(self) -> PValue:
+        return self._whole._conflict_test
 
     @property
-    def null_pvalue(self) -> Values:
-        return self._for_each_row(self._whole.null_pvalue)
+    def _null_test(self) -> PValue:
+        return self._whole._null_test
 
     @property
     def log_mass(self) -> Values:
         return self._for_each_row(self._whole.log_mass)
-
-    def _for_each_row(self, values: Values) -> Values:
-        return values + np.zeros(self.shape)
 
     def _conflict_message(self) -> str | None:
         return self._whole._conflict_message()

@@ -22,7 +22,7 @@ from boundwise.constraints.parameters import (
 )
 from boundwise.constraints.region import Region
 from boundwise.distributions.base import Seed
-from boundwise.models.covariance import split_covariance
+from boundwise.distributions.rows import standard_errors
 from boundwise.models.estimates_fit import EstimatesFit
 from boundwise.models.grouped import group_statistics
 from boundwise.models.model import Model
@@ -95,7 +95,8 @@ class Estimates(Model):
             errors, corr = checks.positive("se", in_order_of(labels, se)), None
         else:
             cov = checks.finite("cov", in_order_of(labels, cov, square=True))
-            errors, corr = split_covariance(cov)
+            errors, root = standard_errors(cov, np.atleast_1d(cov).shape[-1])
+            errors.flags.writeable, corr = False, None if root is None else root @ root.mT
         if df_each is not None:
             df_each = checks.degrees_of_freedom("df_each", in_order_of(labels, df_each))
         self._set(within=within, se=errors, cov=cov, _corr=corr, df=df, df_each=df_each)
@@ -206,6 +207,8 @@ class Estimates(Model):
         region = self._region or Intersection(self.within)._region(parameters)
         each = np.ones(parameters.size)
         df = np.asarray(self.df)[..., None] if self.df_each is None else self.df_each * each
+        if np.all(df == math.inf):
+            df = df[..., :1]
         se = np.broadcast_to(self.se, (*np.shape(self.se)[:-1], parameters.size))
         errors = Errors(se, self._corr, df)
         given = {"se": errors.se, "df": df, "lower": region.floor, "upper": region.ceiling, "x": x}

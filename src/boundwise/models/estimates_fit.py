@@ -11,17 +11,19 @@ from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise.constraints.parameters import Parameters
 from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.coordinates import Independent
 from boundwise.distributions.joint import JointDistribution
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.contrast_fit import ContrastFit, LinearFit
 from boundwise.models.contrasts import is_labelled, weights_of
-from boundwise.models.fit import CONFLICT_LEVEL, Fit
+from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.regression import Covariates
 from boundwise.models.summary import Summary
 from boundwise.noise import NORMAL
 from boundwise.rules.intervals import credible
 from boundwise.rules.linear import bayes, equivariant, intervals, pvalues
+from boundwise.rules.linear.chi_bar import PValue
 from boundwise.rules.linear.problem import LinearProblem
 from boundwise.rules.named import PlugIn, Stein
 from boundwise.rules.optimal import equivariant_estimate
@@ -50,12 +52,12 @@ class EstimatesFit(LinearFit):
     def posterior(self) -> bayes.Posterior:
         return bayes.posterior(self._problem)
 
-    @property
-    def conflict_pvalue(self) -> Values:
+    @cached_property
+    def _conflict_test(self) -> PValue:
         return pvalues.conflict_pvalue(self._problem)
 
-    @property
-    def null_pvalue(self) -> Values:
+    @cached_property
+    def _null_test(self) -> PValue:
         return pvalues.null_pvalue(self._problem)
 
     @property
@@ -87,14 +89,17 @@ class EstimatesFit(LinearFit):
         except UnsupportedError as error:
             notes.append(f"There is no posterior. {error}")
         columns["lower"], columns["upper"] = self.interval(level)
-        tests = {"conflict_p": self.conflict_pvalue}
+        tests = {"conflict_p": self._conflict_test}
         try:
-            tests["null_p"] = self.null_pvalue
+            tests["null_p"] = self._null_test
         except UnsupportedError as error:
             notes.append(str(error))
-        columns |= {name: np.asarray(value)[..., None] for name, value in tests.items()}
+        for name, test in tests.items():
+            columns[name] = np.asarray(test.value)[..., None]
+            if largest := np.fmax.reduce(test.error, axis=None, initial=0.0):
+                notes.append(f"{name} is simulated, with a standard error of {largest:.1g}.")
         columns = {name: np.broadcast_to(c, self._problem.x.shape) for name, c in columns.items()}
-        notes += filter(None, [self._conflict_message()])
+        notes += filter(None, [self._conflict_message(), self._guarantee_note()])
         return Summary(repr(self.model), columns, self._labels, notes)
 
     def _repr_html_(self) -> str | None:
@@ -103,17 +108,10 @@ class EstimatesFit(LinearFit):
         return self.summary()._repr_html_() if few else None
 
     def _may_conflict(self, threshold: float) -> bool:
-        return pvalues.worst_conflict(self._problem, threshold) is not None
+        return bool(np.any(self._screened_conflicts(threshold) < threshold))
 
-    def _conflict_message(self) -> str | None:
-        threshold = CONFLICT_LEVEL / max(math.prod(self.shape), 1)
-        if (worst := pvalues.worst_conflict(self._problem, threshold)) is None:
-            return None
-        place = f", worst in row {checks.row_at(worst[0], self.shape)}" if self.shape else ""
-        return (
-            f"The data contradict the constraint{place} (p = {worst[1]:.2g}). "
-            "Such results look more precise than they are: check the data and the constraint."
-        )
+    def _screened_conflicts(self, threshold: float) -> Values:
+        return pvalues.screened_conflicts(self._problem, threshold)
 
     def _estimate(self, loss: PointLoss, rule: str | Stein) -> Values:
         self._require_offered(rule)
@@ -129,9 +127,9 @@ class EstimatesFit(LinearFit):
             return intervals.confidence(self._problem, level, side)
         if kind == "simultaneous":
             return intervals.simultaneous(self._problem, level, side)
-        each = (self.posterior.marginal(i) for i in range(self._parameters.size))
+        each = (self.posterior.marginal(some) for some in bayes.axes(self._problem, np.ndim(level)))
         ends = zip(*(credible(law, level, kind, side) for law in each), strict=True)
-        return Interval(*(np.stack(end, axis=-1) for end in ends))
+        return Interval(*map(bayes.side_by_side, ends))
 
     def _predict(self, future: Values, loss: Alpha, rule: Any) -> JointDistribution:
         self._require_offered(rule)
@@ -147,9 +145,13 @@ class EstimatesFit(LinearFit):
             joint: JointDistribution = self.posterior.joint_predictive(future)
             return joint
         if loss.n < math.inf:
-            self._refuse(
-                f"The Bayes density of a whole vector under {loss!r}, unlike that of of(),"
-            )
+            if not problem.is_box or not (problem.errors.known or problem.errors.separate):
+                self._refuse(
+                    f"The Bayes density of a whole vector under {loss!r}, unlike that of of(),"
+                )
+            # The parameters are independent, so the joint density is a product.
+            each_alone = self.posterior[..., None]
+            return Independent(each_alone.predictive(np.eye(shape[-1]), future, loss.n))
         sds = np.moveaxis(np.broadcast_to(future, shape), -1, 0)
         each: list[Distribution] = [
             self.posterior.predictive(i, sd, loss.n) for i, sd in enumerate(sds)

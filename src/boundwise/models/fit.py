@@ -1,10 +1,12 @@
 """What every fit offers, whatever its model."""
 
+import contextlib
 import math
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -31,6 +33,18 @@ CONFLICT_LEVEL = 0.001
 
 INTERVAL_KINDS = ("confidence", "shortest", "equal-tailed", "unified", "simultaneous")
 SIDES = ("both", "lower", "upper")
+
+_is_quiet = ContextVar("is_quiet", default=False)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Let the fits that this thread makes skip the search for a conflict, and its warning."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 class Fit(Immutable, ABC):
@@ -251,11 +265,13 @@ class Fit(Immutable, ABC):
         """A cheap check that spares most fits from finding every conflict p-value."""
         return True
 
+    def _screened_conflicts(self, threshold: float) -> Values:
+        """Numbers on the same side of `threshold` as the conflict p-values. The least is exact."""
+        return self.conflict_pvalue if self._may_conflict(threshold) else 1.0
+
     def _conflict_message(self) -> str | None:
         threshold = CONFLICT_LEVEL / max(math.prod(self.shape), 1)
-        if not self._may_conflict(threshold):
-            return None
-        pvalues = np.asarray(self.conflict_pvalue)
+        pvalues = np.asarray(self._screened_conflicts(threshold))
         count = np.count_nonzero(pvalues < threshold)
         if not count:
             return None
@@ -271,7 +287,7 @@ class Fit(Immutable, ABC):
 
     def _warned(self) -> Self:
         """This fit, after the one `ConflictWarning` of a call, if it is due."""
-        if message := self._conflict_message():
+        if not _is_quiet.get() and (message := self._conflict_message()):
             # Blame the first caller outside the package, however the fit was reached.
             depth = 1
             while sys._getframe(depth).f_globals.get("__name__", "").startswith("boundwise."):

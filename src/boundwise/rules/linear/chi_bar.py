@@ -5,7 +5,7 @@ on the cone. The weights are exact where a formula is known, and simulated other
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,21 +19,37 @@ _ERROR, _ROUGH_SHARE, _MOST_FINE = 0.0004, 0.01, 20
 _FIRST_NUMBERS, _MOST_NUMBERS = 2**13, 2**20  # random numbers drawn at once
 
 
-def chi_bar_tail(statistic: Any, degrees: Any, cone: Region, errors: Errors, rough: bool) -> Any:
+class PValue(NamedTuple):
+    """With its standard error, which is 0 unless it is simulated."""
+
+    value: Any
+    error: Any
+
+
+def chi_bar_tail(statistic: Any, degrees: Any, cone: Region, errors: Errors, rough: bool) -> PValue:
     """P(T ≥ statistic) for each row, if T has `degrees[j]` degrees when j constraints bind.
 
     If it is simulated, its standard error is at most 0.0004. That is relaxed to 1% of itself if
     `rough` will do, or if the cone has more than 20 dimensions.
     """
-    tails = tail(statistic[:, None], degrees, errors.df)
+    tails, found = tail(statistic[:, None], degrees, errors.df), np.zeros((2, len(statistic)))
     weights = _exact_weights(cone, errors)
     if weights is not None:
-        return np.minimum((weights * tails[:, : weights.shape[-1]]).sum(axis=-1), 1.0)
-    result = np.empty(len(statistic))
-    rough |= len(degrees) > _MOST_FINE + 1
-    for rows, shared in _alike(errors, len(statistic)):
-        result[rows] = _simulated_mean(tails[rows], cone, shared, rough)
-    return result
+        found[0] = np.minimum((weights * tails[:, : weights.shape[-1]]).sum(axis=-1), 1.0)
+    else:
+        rough |= len(degrees) > _MOST_FINE + 1
+        for rows, shared in _alike(errors, len(statistic)):
+            found[:, rows] = _simulated_mean(tails[rows], cone, shared, rough)
+    return PValue(*found)
+
+
+def least_conflict_pvalue(statistic: Any, cone: Region, errors: Errors) -> Any:
+    """A quick lower bound on each row's p-value, which fails with a probability of 1e-8.
+
+    Only then do under 1% of all draws bind as many constraints as the least of four did.
+    """
+    binding = _binding(cone, errors, 4, np.random.default_rng(0)).min(axis=0)
+    return 0.01 * tail(statistic, binding, errors.df[..., 0])
 
 
 def tail(statistic: Any, degrees: Any, df: Any) -> Any:
@@ -114,26 +130,29 @@ def _alike(errors: Errors, count: int) -> list[tuple[Any, Errors]]:
 def _simulated_mean(tails: Any, cone: Region, errors: Errors, rough: bool) -> Any:
     """Each row stops when it is accurate enough, so that it does not depend on the others."""
     rng, counts = np.random.default_rng(0), np.zeros(tails.shape[1])
-    result, pending = np.empty(len(tails)), np.arange(len(tails))
+    result, pending = np.empty((2, len(tails))), np.arange(len(tails))
     while len(pending):
         numbers = np.clip(counts.sum() * cone.size / 2, _FIRST_NUMBERS, _MOST_NUMBERS)
         binding = _binding(cone, errors, max(int(numbers) // cone.size, 64), rng)
         counts += np.bincount(binding, minlength=len(counts))
         weights, own = counts / counts.sum(), tails[pending]
-        result[pending] = mean = (own * weights).sum(axis=1)
+        mean = (own * weights).sum(axis=1)
         variance = ((own - mean[:, None]) ** 2 * weights).sum(axis=1) / counts.sum()
+        result[:, pending] = mean, np.sqrt(variance)
         pending = pending[variance > np.maximum(_ERROR, rough * _ROUGH_SHARE * mean) ** 2]
     return result
 
 
 def _binding(cone: Region, errors: Errors, draws: int, rng: np.random.Generator) -> Any:
-    """How many independent constraints bind, for each draw of noise."""
+    """How many independent constraints bind, for each draw of noise and any rows of `errors`."""
+    rows = (1,) * max(errors.se.ndim - 1, np.ndim(errors.corr) - 2)
     if cone.forest and errors.corr is None:
-        noise = rng.standard_normal((draws, cone.size)) * relative(errors.se)
+        noise = rng.standard_normal((draws, *rows, cone.size)) * relative(errors.se)
         fit, parent = cone.nearest(noise, errors.se), cone.forest.parent
-        tied = (fit == fit[:, parent]) & (parent != np.arange(cone.size))
-        return np.count_nonzero(tied | (fit == 0), axis=1)
+        tied = (fit == fit[..., parent]) & (parent != np.arange(cone.size))
+        return np.count_nonzero(tied | (fit == 0), axis=-1)
     matrix, lower, upper = cone.dense
     normals = _in_own_span(standard_normals(matrix, errors.se, errors.corr))
-    values = rng.standard_normal((draws, normals.shape[1])) @ normals.T
-    return np.count_nonzero(shortest_steps(normals, lower - values, upper - values, 1.0)[1], axis=1)
+    values = np.moveaxis(rng.standard_normal((draws, normals.shape[-1])) @ normals.mT, -2, 0)
+    sides = shortest_steps(normals, lower - values, upper - values, 1.0)[1]
+    return np.count_nonzero(sides, axis=-1)

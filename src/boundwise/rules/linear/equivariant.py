@@ -17,9 +17,7 @@ def default_centre(problem: LinearProblem) -> Any:
 
     Elsewhere moving it can hurt. At the root of a large tree it doubles the risk.
     """
-    forest = problem.region.forest
-    is_box = forest is not None and not len(forest.children) and problem.errors.corr is None
-    return problem.mle if is_box or problem.is_simple_order else problem.x
+    return problem.mle if problem.is_box or problem.is_simple_order else problem.x
 
 
 def each_alone(problem: LinearProblem) -> Problem:

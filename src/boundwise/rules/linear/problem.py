@@ -87,6 +87,11 @@ class LinearProblem(Immutable):
         """Whether independent estimates are ordered from smallest to largest."""
         return self.errors.corr is None and self.region.chain is not None
 
+    @property
+    def is_box(self) -> bool:
+        """Whether independent estimates have bounds and nothing else."""
+        return self.errors.corr is None and self.region.is_box
+
     @cached_property
     def mle(self) -> Any:
         """The restricted maximum-likelihood estimate. It is shared, so it cannot be written to."""

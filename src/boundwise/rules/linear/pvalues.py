@@ -1,7 +1,7 @@
 """Likelihood-ratio tests of linear constraints."""
 
-import math
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,39 +11,47 @@ from boundwise._errors import UnsupportedError
 from boundwise.constraints import cones
 from boundwise.constraints.projection import ROUNDING, EmptyError
 from boundwise.constraints.region import MOST_PARAMETERS, Region
-from boundwise.rules.linear.chi_bar import chi_bar_tail, tail
+from boundwise.rules.linear.chi_bar import PValue, chi_bar_tail, least_conflict_pvalue, tail
 from boundwise.rules.linear.problem import Errors, LinearProblem
 
-_SUSPECTS = 16
+_WORST_FEW = 16
 _AS_GOOD_AS_KNOWN = 1e15
 
 
-def conflict_pvalue(problem: LinearProblem) -> Values:
+def conflict_pvalue(problem: LinearProblem) -> PValue:
     """The test of "the constraint holds", at the least favourable truth.
 
     That is the apex of a cone. Any other region holds its recession cone about each of its points,
     so the p-value of that cone is an upper bound.
     """
-    if rough := problem.errors.separate:
-        problem = _as_if_known(problem, lambda weighted: weighted.mle)
+    return _conflict_pvalue(_for_conflict(problem), rough=problem.errors.separate)
+
+
+def _for_conflict(problem: LinearProblem) -> LinearProblem:
+    separate = problem.errors.separate
+    return _as_if_known(problem, lambda weighted: weighted.mle) if separate else problem
+
+
+def _conflict_pvalue(problem: LinearProblem, rough: bool) -> PValue:
     statistic = problem.errors.squared_distance(problem.x, problem.mle)
     width = _slab_width(problem)
     if width is not None:
         df, distance = problem.errors.df[..., 0], np.sqrt(statistic)
         both_ends = tail(statistic, 1, df) + tail((distance + width) ** 2, 1, df)
-        return np.where(statistic > 0, both_ends / 2, 1 + statistic)[()]
+        value = np.where(statistic > 0, both_ends / 2, 1 + statistic)[()]
+        return PValue(value, 0 * value)
     cone = cones.recession_cone(problem.region)
     return _pvalue(statistic, np.arange(_rank(cone) + 1), cone, problem.errors, rough)
 
 
-def null_pvalue(problem: LinearProblem) -> Values:
+def null_pvalue(problem: LinearProblem) -> PValue:
     """The test of "every inequality is an equality". Two-sided bounds are left out of it."""
     present = ~np.isnan(problem.x[..., 0])
     if not present.all():  # their bounds may be missing, and then say nothing of the cone
-        result = np.full(problem.shape, np.nan)
+        result = np.full((2, *problem.shape), np.nan)
         if present.any():
-            result[present] = null_pvalue(problem.take(present))
-        return result[()]
+            result[:, present] = null_pvalue(problem.take(present))
+        return PValue(*result)
     cone = cones.without_ranges(problem.region)
     _require_inequalities(cone)
     problem = LinearProblem(problem.x, problem.errors, cone, problem.sampling)
@@ -56,37 +64,40 @@ def null_pvalue(problem: LinearProblem) -> Values:
     return _pvalue(statistic, np.arange(_rank(cone), -1, -1), cone, problem.errors, rough)
 
 
-def worst_conflict(problem: LinearProblem, threshold: float) -> tuple[int, float] | None:
-    """The flat index and p-value of the worst row, if that is below `threshold`.
+@np.errstate(over="ignore")
+def screened_conflicts(problem: LinearProblem, threshold: float) -> Values:
+    """For each row, a number on the same side of `threshold` as its conflict p-value.
 
-    A p-value can cost far more than a fit, so only the rows farthest outside are tested.
+    A p-value can cost far more than a fit, so bounds settle all rows but the close and the worst.
     """
-    errors = problem.errors
-    with np.errstate(over="ignore"):
-        statistic = errors.squared_distance(problem.x, problem.mle)
-    farthest = np.fmax.reduce(statistic, axis=None, initial=0.0)
+    statistic = problem.errors.squared_distance(problem.x, problem.mle)
+    found, farthest = np.ones(problem.shape), np.fmax.reduce(statistic, axis=None, initial=0.0)
     # No p-value is below that of a single inequality with known errors.
-    if 0.5 * math.erfc(math.sqrt(farthest / 2)) >= threshold:
-        return None
-    rows = np.zeros(1, np.int64)
-    if problem.shape:
-        df, parts = np.minimum(errors.df, _AS_GOOD_AS_KNOWN), statistic[..., None]
-        if errors.separate:
-            parts = errors.whitened(problem.x, problem.mle) ** 2
-        surprise = np.nan_to_num((df * np.log1p(parts / df)).sum(axis=-1)).ravel()
-        rows = np.argpartition(-surprise, min(_SUSPECTS, surprise.size) - 1)[:_SUSPECTS]
-        problem = problem.take(np.unravel_index(rows, problem.shape))
-    found = np.ravel(conflict_pvalue(problem))
-    worst = np.nanargmin(found)
-    return (int(rows[worst]), float(found[worst])) if found[worst] < threshold else None
+    least = NormalDist().inv_cdf(threshold) ** 2
+    if farthest <= least:
+        return found
+    outside = np.asarray(statistic > least)
+    own = _for_conflict(problem.take(outside))
+    statistic, cone = own.errors.squared_distance(own.x, own.mle), cones.recession_cone(own.region)
+    doubtful = np.flatnonzero(least_conflict_pvalue(statistic, cone, own.errors) < threshold)
+    own, values = own.take(doubtful), np.ones(len(statistic))
+    most = tail(statistic[doubtful], _rank(cone), own.errors.df[..., 0])
+    tested = most >= threshold
+    tested[np.argsort(most)[:_WORST_FEW]] = True
+    if tested.any():
+        most[tested] = _conflict_pvalue(own.take(tested), problem.errors.separate).value
+    values[doubtful] = most
+    found[outside] = values
+    return found
 
 
-def _pvalue(statistic: Values, degrees: Any, cone: Region, errors: Errors, rough: bool) -> Values:
-    result, positive = np.where(np.isnan(statistic), np.nan, 1.0), np.asarray(statistic > 0)
+def _pvalue(statistic: Values, degrees: Any, cone: Region, errors: Errors, rough: bool) -> PValue:
+    result = np.array([np.where(np.isnan(statistic), np.nan, value) for value in (1.0, 0.0)])
+    positive = np.asarray(statistic > 0)
     if positive.any():
-        own = errors.take(result.shape, positive)
-        result[positive] = chi_bar_tail(np.asarray(statistic)[positive], degrees, cone, own, rough)
-    return result[()]
+        own, statistic = errors.take(positive.shape, positive), np.asarray(statistic)[positive]
+        result[:, positive] = chi_bar_tail(statistic, degrees, cone, own, rough)
+    return PValue(*result)
 
 
 def _as_if_known(problem: LinearProblem, fit: Callable[[LinearProblem], Any]) -> LinearProblem:
