@@ -58,7 +58,7 @@ def within_range(name: str, value: Any, rule: str, holds: Callable[[Any], Any]) 
     def copy_and_check(start: int, stop: int) -> None:
         part = target[start:stop]
         part[:] = source[start:stop]
-        verdicts.append(holds(np.fmin.reduce(part)) and holds(np.fmax.reduce(part)))
+        verdicts.append(holds(float(np.fmin.reduce(part))) and holds(float(np.fmax.reduce(part))))
 
     if copy.size:
         in_slices(copy_and_check, copy.size, _SLICE)
@@ -124,7 +124,8 @@ def common_shape(**values: Values) -> tuple[int, ...]:
     """The shape that the named values broadcast to."""
     shapes = {name: value.shape for name, value in values.items() if isinstance(value, np.ndarray)}
     try:
-        return np.broadcast_shapes(*shapes.values()) if shapes else ()
+        distinct = set(shapes.values())
+        return np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
     except ValueError:
         listed = ", ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
         raise ValueError(f"The arguments must have matching rows, but {listed}.") from None

@@ -13,7 +13,10 @@ import mpmath as mp
 import numpy as np
 
 import boundwise as bw
+from tests import test_losses as losses
+from tests import test_reference_values as reference
 from tests.accuracy import oracle
+from tests.references import load
 
 
 def log_uniform(rng, low, high):
@@ -151,7 +154,24 @@ def worst_errors(family, seeds):
     return worst
 
 
+def print_reference_errors():
+    checks = [
+        ("truncated_normal", reference.truncated_normal_errors, lambda case: True),
+        ("two_sample", reference.two_sample_errors, reference.is_interval),
+        ("one_sample", reference.one_sample_errors, lambda case: True),
+        ("one_sample", losses.estimate_errors, lambda case: True),
+    ]
+    for name, errors_of, keep in checks:
+        by_regime = defaultdict(list)
+        for case in filter(keep, load(name)):
+            by_regime[case.get("regime", "extreme")].append(max(errors_of(case).values()))
+        for regime, errors in by_regime.items():
+            print(f"{errors_of.__name__}, {len(errors)} {regime} cases: {max(errors):.1e}")
+
+
 def main(scale=1.0):
+    warnings.simplefilter("ignore", bw.ConflictWarning)
+    print_reference_errors()
     for family, count in zip(FAMILIES, [5000, 2000, 300, 60, 300], strict=True):
         count = math.ceil(count * scale)
         print(f"{family}: {count} settings", flush=True)

@@ -171,16 +171,39 @@ def log_tail(y: Lanes, sign: Lanes, recipe: Recipe) -> Lanes:
     return where(side == sign, log(smaller), log1p(-smaller))
 
 
+@inlined
+def _score(t: Lanes, law: Selection) -> Lanes:
+    """The derivative of the log density, for power 1."""
+    shape, top, _, _ = given(t, law)
+    return (law.rho * (top + law.rest * moments(shape)[0]) - t) / (law.rest * law.rest)
+
+
+@jitable
+def propose(normal: Lanes, exponential: Lanes, recipe: Recipe) -> Lanes:
+    """One round of rejection sampling for any power: a draw, or NaN if it is rejected.
+
+    The log density curves down at least as fast as the uncut normal one, so that normal bounds it
+    once they touch. About a share `rest` of the proposals, or more, is accepted.
+    """
+    law = recipe.build(recipe.ingredients)
+    cut = truncated_part(law)
+    cut_mass, touch = mass(cut), law.rho * moments(cut)[0]
+    score = _score(touch, law)
+    step = score + normal / sqrt(law.power)
+    envelope = _log_kernel(touch, law, cut_mass) + law.power * step * (score - 0.5 * step)
+    accepted = envelope - _log_kernel(touch + step, law, cut_mass) < exponential
+    return where(accepted, law.centre + law.scale * (touch + step), math.nan)
+
+
 @jitable
 def _halley(t: Lanes, parameters: tuple[Selection, Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes]:
     """The error in the log tail, and a slope that turns Newton's step into Halley's."""
     law, sign, p, cut_mass = parameters
     tail = _tail(t, sign, law, cut_mass)
     error = sign * log(tail / p)
-    shape, top, _, exponent = given(t, law)
+    shape, _, _, exponent = given(t, law)
     hazard = exp(-exponent - LOG_ROOT_2PI) * mass(shape) / (cut_mass * tail)
-    score = (law.rho * (top + law.rest * moments(shape)[0]) - t) / (law.rest * law.rest)
-    return error, hazard - minimum(0.5 * error * (score - sign * hazard), 0.5 * hazard)
+    return error, hazard - minimum(0.5 * error * (_score(t, law) - sign * hazard), 0.5 * hazard)
 
 
 @jitable

@@ -172,6 +172,19 @@ class GeneralisedSkewNormal(Skewed):
             return self._fast(skew_normal.quantile, Integrated._quantile, probability, sign)
         return super()._quantile(probability, sign)
 
+    def _draw(self, size: Shape, rng: np.random.Generator, rounds: int = 20) -> Values:
+        """By rejection, and by inversion for the few draws that many rounds leave over."""
+        if self._has_power(1) or not rounds:
+            return super()._draw(size, rng)
+
+        def again(rows: Values, recipe: Recipe) -> Values:
+            law = self._unchecked(recipe) if self.shape else self
+            return law._draw(rows.shape, rng, rounds - 1)
+
+        noise = rng.standard_normal(size), rng.standard_exponential(size)
+        draws = run(skew_normal.propose, *noise, self._parameters)
+        return fill_gaps(draws, again, 0.0, self._parameters)
+
 
 class GeneralisedSkewStudent(Skewed):
     """The Student counterpart of `GeneralisedSkewNormal`, which it tends to as `df` grows.
