@@ -113,7 +113,6 @@ def test_invalid_input_is_named(call, message):
         lambda fit: fit.predict(rule=bw.PlugIn(expand=2)),
         lambda fit: fit.interval(kind="unified"),
         lambda fit: fit.limits(),
-        lambda fit: fit.model.crossing(bw.KL()),
         lambda fit: fit.of("ratio").predict(),
         lambda fit: fit.model.risk([1, 1], truth={"se": 2}),
     ],

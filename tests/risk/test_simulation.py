@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -176,6 +177,18 @@ def test_simulated_fits_never_warn():
         assert POSITIVE.risk(-30.0, rule=lambda fit: POSITIVE.fit(fit.raw).estimate()).value > 900
         assert MODELS["ball"].risk([30.0, 0.0]).value > 100
         assert bw.Estimates(within=bw.Increasing(), se=1).risk([30, 0], draws=64).value > 400
+
+
+def test_a_simulation_does_not_silence_other_threads():
+    def rule(fit):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(POSITIVE.fit, -30.0).result()
+        return fit.raw
+
+    with pytest.warns(bw.ConflictWarning):
+        POSITIVE.risk(0.0, rule=rule, draws=32)
+    with pytest.warns(bw.ConflictWarning):
+        POSITIVE.fit(-30.0)
 
 
 def test_a_users_rule_may_predict_with_scipy():

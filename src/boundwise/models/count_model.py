@@ -1,7 +1,7 @@
 """What the count models share: fitting, risk and coverage."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,14 +10,16 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.runner import shape_of
-from boundwise.distributions.base import Seed, Shape
+from boundwise.distributions.base import Interval, Seed, Shape
 from boundwise.distributions.counts import Count
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
 from boundwise.models.count_fit import LARGEST_COUNT, CountFit, future_size, whole
 from boundwise.models.fit import SIDES
 from boundwise.models.model import Model
+from boundwise.risk.chebyshev import Approx
 from boundwise.risk.counts import Score, average, divergence, extent
 from boundwise.risk.results import Coverage, Risk
+from boundwise.risk.search import first_excess
 from boundwise.rules.counts.densities import plug_in
 from boundwise.rules.counts.problem import Counts
 from boundwise.rules.named import Rule
@@ -122,9 +124,57 @@ class CountModel(Model):
         value = np.minimum(covered.value, 1.0)
         return Coverage(world.at, value, covered.error, length.value, length.error, method)
 
-    def crossing(self, *_: Any, **__: Any) -> NoReturn:
-        """Not offered for counts, whose rules may lose inside the constraint too."""
-        raise UnsupportedError("crossing() is not available for counts. Use risk(versus=...).")
+    def crossing(
+        self,
+        loss: PointLoss | Alpha = SQUARED,
+        rule: Rule | None = None,
+        *,
+        sd: ArrayLike | None = None,
+        size: ArrayLike = 1,
+        versus: Rule = "mre",
+        start: ArrayLike | None = None,
+        truth: Mapping[str, ArrayLike] | None = None,
+        dimension: int | None = None,
+        rng: Seed = None,
+    ) -> Interval:
+        """How far below and above the constraint the signal may lie before the rule loses.
+
+        For two samples, `start` is needed: it is a pair of true rates or proportions, and the first
+        moves while the second stays. An end is infinite if the rule does not lose within 12
+        standard deviations, or before the truths run out. The arguments are as for `risk`.
+        """
+        problem, first = self._problem, self._problem.first
+        if dimension is not None:
+            raise TypeError("dimension is for a Ball, not for counts.")
+        if start is None and problem.second is not None:
+            raise TypeError("For two counts, crossing() needs start, a pair of true values.")
+        ends, held = (problem.lower, problem.upper), []
+        if start is not None:
+            moving, *held = _rates(problem, checks.finite("start", start))
+            ends = moving, moving
+        least = -_true_background(problem, truth or {})
+        most = 1.0 if first.is_binomial else LARGEST_COUNT / first.size + least
+        given = {"start": ends[0], "size": checks.positive("size", size), "truth": least}
+        shape = checks.common_shape(**given, **self._by_row)
+
+        def outwards(end: Values, sign: float) -> Values:
+            mean = np.where(np.isinf(end), 0.0, end - least) * first.size
+            variance = mean * (1 - end) if first.is_binomial else mean
+            unit = np.sqrt(np.maximum(variance, 1.0)) / first.size
+            # At the very edge a rule may have no risk at all.
+            low, high = least + 1e-9 * unit, most - 1e-9 * unit
+
+            def excess(positions: Values) -> Approx:
+                at = np.clip(np.clip(positions, end - 12 * unit, end + 12 * unit), low, high)
+                at = np.stack(np.broadcast_arrays(at, *held), axis=-1) if held else at
+                ratio = self.risk(
+                    at, loss, rule, sd=sd, size=size, versus=versus, truth=truth, rng=rng
+                )
+                return Approx(ratio.value - 1, ratio.error)
+
+            return first_excess(excess, end, sign * unit, shape)
+
+        return Interval(outwards(ends[0], -1.0), outwards(ends[1], 1.0))
 
     def _hardest_truths(self, level: float, kind: str, side: str) -> Values:
         """Coverage drops where a count's interval ends, and has no minimum between such places."""

@@ -165,6 +165,7 @@ class Model(Immutable):
         rule: Rule | None = None,
         *,
         sd: ArrayLike | None = None,
+        size: ArrayLike = 1,
         versus: Rule = "mre",
         start: ArrayLike | None = None,
         truth: Mapping[str, ArrayLike] | None = None,
@@ -173,11 +174,12 @@ class Model(Immutable):
     ) -> Interval:
         """How far below and above the constraint the truth may lie before the rule loses.
 
-        An end is the bound itself if the rule loses at once, and infinite if it never does.
+        An end is the bound itself if the rule loses at once, and infinite if it never does. Under
+        a `Box` the ends are those of each coordinate's own risk, so the total wins between them.
 
         Parameters
         ----------
-        loss, rule, sd, versus, truth, rng
+        loss, rule, sd, size, versus, truth, rng
             As for `risk`.
         start
             Look on both sides of this truth, in place of the constraint. Both ends are this truth
@@ -194,7 +196,7 @@ class Model(Immutable):
         """
         from boundwise.models.experiments import measures, searches
 
-        question = Question([rule, versus], sd=sd, truth=truth, dimension=dimension)
+        question = Question([rule, versus], sd=sd, size=size, truth=truth, dimension=dimension)
         return searches.crossing(measures.RiskOf(self, loss, question, rng=rng), start)
 
     def expansion(

@@ -62,7 +62,7 @@ def _divide(left: Any, width: Any, round_: int) -> tuple[Any, Any]:
     """What two halvings do not cure is a kink, and finer cuts close in on that in fewer calls."""
     count = 2 if round_ < 2 else 6
     width = width / count
-    return (left[:, None] + width[:, None] * np.arange(count)).ravel(), np.repeat(width, count)
+    return (left[:, None] + width[:, None] * np.arange(count)).ravel(), width.repeat(count)
 
 
 def _by_panel(values: Any, panels: int, shape: Shape) -> Any:
@@ -118,19 +118,21 @@ def integrate(
 
 @compiled
 def _evaluate(points: Any, left: Any, width: Any, powers: Any, errors: Any, out: Any) -> None:
-    panel = 0
+    panel, start, stop, scale = 0, math.inf, math.inf, 0.0
     for i in range(points.size):
         point = points[i]
-        if not left[panel] <= point < left[panel] + width[panel]:
+        if not start <= point < stop:
             panel = 0
             for other in range(1, left.size):
                 panel += left[other] <= point
-        place = _PARTS * (point - left[panel]) / width[panel]
+            start, stop, scale = left[panel], left[panel] + width[panel], _PARTS / width[panel]
+        place = (point - start) * scale
         part = int(min(place, _PARTS - 1.0)) if place > 0.0 else 0
-        t, total = 2.0 * (place - part) - 1.0, 0.0
-        for k in range(_TERMS):
-            total = total * t + powers[np.uintp(panel), np.uintp(part * _TERMS + k)]
-        out[0, i], out[1, i] = total, errors[panel]
+        t, even, odd = 2.0 * (place - part) - 1.0, 0.0, 0.0
+        for k in range(0, _TERMS, 2):  # two short chains run faster than one long one
+            odd = odd * (t * t) + powers[np.uintp(panel), np.uintp(part * _TERMS + k)]
+            even = even * (t * t) + powers[np.uintp(panel), np.uintp(part * _TERMS + k + 1)]
+        out[0, i], out[1, i] = even + t * odd, errors[panel]
 
 
 class Table:
@@ -141,33 +143,36 @@ class Table:
 
     def __init__(self, f: Function, edges: Any, floor: float = 0.0, tolerance: float = 1e-11):
         left, width = edges[:-1], edges[1:] - edges[:-1]
-        pieces, spent = [], 0
+        pieces: list[Any] = []
+        spent = 0
         for round_ in range(_MAX_ROUNDS + 1):
             nodes = left[:, None] + width[:, None] * _NODES
             value, inherited = approx(f(nodes.ravel()))
             value = value.reshape(nodes.shape)
-            inherited = (inherited + np.zeros(nodes.size)).reshape(nodes.shape).max(axis=1)
+            if isinstance(inherited, np.ndarray):
+                inherited = inherited.reshape(nodes.shape).max(axis=1)
             series = value @ _TO_SERIES.T
-            error = np.abs(series[:, -3:]).sum(axis=1)
-            rough = error > tolerance * (np.abs(value).max(axis=1) + floor) + inherited
+            error = abs(series[:, -3:]).sum(axis=1)
+            rough = error > tolerance * (abs(value).max(axis=1) + floor) + inherited
             spent += left.size
-            rough &= spent <= _MAX_PANELS and round_ < _MAX_ROUNDS
-            pieces.append([part[~rough] for part in (left, width, series, error + inherited)])
-            if not rough.any():
+            parts = [left, width, series, error + inherited]
+            if spent > _MAX_PANELS or round_ == _MAX_ROUNDS or not rough.any():
                 break
+            pieces.append([part[~rough] for part in parts])
             left, width = _divide(left[rough], width[rough], round_)
-        parts = pieces[0]
-        if len(pieces) > 1:
-            parts = [np.concatenate(part) for part in zip(*pieces, strict=True)]
-            parts = [part[np.argsort(parts[0])] for part in parts]
+        if pieces:
+            parts = [np.concatenate(part) for part in zip(*pieces, parts, strict=True)]
+            order = np.argsort(parts[0])
+            parts = [part[order] for part in parts]
         self._left, self._width, series, self._errors = parts
         self._powers = series @ _TO_POWERS
 
     def with_error(self, points: Values) -> Approx:
-        flat = np.array(points, dtype=float, order="C").ravel()
-        out = np.empty((2, flat.size))
-        _evaluate(flat, self._left, self._width, self._powers, self._errors, out)
-        return Approx(*out.reshape(2, *np.shape(points)))
+        copy = np.array(points, dtype=float, order="C")
+        out = np.empty((2, copy.size))
+        _evaluate(copy.ravel(), self._left, self._width, self._powers, self._errors, out)
+        out = out.reshape(2, *copy.shape)
+        return Approx(out[0], out[1])
 
     def __call__(self, points: Values) -> Values:
         return self.with_error(points).value

@@ -15,13 +15,16 @@ from boundwise.distributions.base import Interval
 from boundwise.losses import Absolute
 from boundwise.noise import Noise
 from boundwise.risk.chebyshev import Approx, Function
-from boundwise.risk.line import REACH, average_of_kinked, turning_point
+from boundwise.risk.line import REACH, average_of_kinked
 from boundwise.risk.polar import Polar, Ray
+from boundwise.risk.roots import turning_point
 from boundwise.risk.sampling import Sampling
 
 Ends = Callable[[Values], Interval]
 Covered = tuple[Approx, Callable[[], Approx]]
 """The coverage, and how to find the expected length, which a search has no use for."""
+
+_LEAST_BLUR = 0.01  # in standard errors: below it, the error of a table of the ends would show
 
 
 def chance_between(ends: Iterable[Values], blur: Values) -> Values:
@@ -44,24 +47,51 @@ def _length(ends: Ends, sampling: Sampling, expected: Callable[[Function], Appro
     return Approx(np.where(is_open, np.inf, value), error)
 
 
+def _tabulated(ends: Ends, at: Values, reach: Values, sampling: Sampling) -> Ends:
+    """Each end is a table of its distance from d, unless it is infinite."""
+
+    def table(index: int, end: Values) -> Function:
+        if not np.isfinite(end):
+            return lambda d: end + 0 * d
+        offset = sampling.tabulated(lambda d: ends(d)[index] - d, at, reach, sampling.se)
+        return lambda d: d + offset(d)
+
+    lower, upper = (table(*item) for item in enumerate(ends(sampling.anchor)))
+    return lambda d: Interval(lower(d), upper(d))
+
+
+def _holding(rates: list[Values], offset: Values) -> tuple[Values, Values]:
+    """The range of w > 0 in which w·rates[0] ≤ offset ≤ w·rates[1]."""
+    first: Values = 0.0
+    last: Values = np.inf
+    for rate, limit in (rates[0], offset), (-rates[1], -offset):
+        first = np.maximum(first, np.where(rate < 0, limit / rate, 0.0))
+        otherwise = np.where((rate == 0) & (limit < 0), 0.0, np.inf)
+        last = np.minimum(last, np.where(rate > 0, limit / rate, otherwise))
+    return first, last
+
+
 def with_known_scale(
     ends: Ends, at: Values, sampling: Sampling, sd: Values, monotone: bool
 ) -> Covered:
     """`monotone` promises that neither end falls as d rises."""
     spread, blur = sampling.spread, np.hypot(sampling.noise, sd)
     reach, sign = REACH * spread, np.where(sampling.slope < 0, -1.0, 1.0)
+    if not sampling.rows and blur > _LEAST_BLUR * sampling.se:
+        ends = _tabulated(ends, at, reach, sampling)
 
     def crossings(at: Values) -> Values:
         """The d at which the upper end reaches the target, and that where the lower passes it."""
+        low = np.broadcast_to(at - reach, sampling.shape_with(at))
 
-        def is_past(d: Values) -> Values:
-            lower, upper = ends(d)
-            reached = sign * sampling.mean_error(upper[:, 0], d[:, 0], at) >= 0
-            passed = sign * sampling.mean_error(lower[:, 1], d[:, 1], at) > 0
-            return np.stack([reached, passed], axis=1)
+        def passing(end: int, level: Values) -> Values:
+            def moved(d: Values) -> Values:
+                return sign * sampling.mean_error(ends(d)[end], d, 0.0)
 
-        low = np.broadcast_to(at - reach, (2, *sampling.shape_with(at)))
-        return turning_point(is_past, low, 2 * reach)
+            return turning_point(moved, level, low, 2 * reach, monotone and not sampling.rows)
+
+        level = abs(sampling.slope) * at
+        return np.stack([passing(1, np.nextafter(level, -np.inf)), passing(0, level)])
 
     def chance(at: Values) -> Approx:
         def given(d: Values) -> Values:
@@ -71,10 +101,11 @@ def with_known_scale(
         return sampling.average(given, at, spread, [*sampling.bounds, *abrupt], floor=1)
 
     def expected(length: Function) -> Approx:
-        length = sampling.tabulated(length, at, reach, sampling.se)
-        return sampling.curve(
-            lambda at: average_of_kinked(length, at, spread, sampling.shape_with(at)), at
-        )
+        def mean(at: Values) -> Approx:
+            shape = sampling.shape_with(at)
+            return average_of_kinked(length, at, spread, shape, is_shared=not sampling.rows)
+
+        return sampling.curve(mean, at)
 
     if np.all(blur > 0):
         covered = sampling.curve(chance, at)
@@ -97,6 +128,8 @@ def with_estimated_scale(
 
         def along(d: Values) -> Ray:
             rates = [sampling.mean_error(end, d, anchor) for end in ends(d)]
+            if not np.any(blur > 0):
+                return Ray(lambda w: 1 + 0 * blur, support=_holding(rates, offset))
             kinks = [offset / rate for rate in rates]
             return Ray(lambda w: chance_between((w * r - offset for r in rates), blur), kinks)
 

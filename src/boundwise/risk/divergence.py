@@ -57,7 +57,10 @@ def of_normal(
     rest = weights(loss)[1]
     reflected, error = expected(reflected_cost(noise, reflected_width(loss, width, sd, se), p))
     log_peak = 0.5 * p * (rest * log_c - np.log1p(rest * np.expm1(log_c)))
-    return from_affinity(loss, log_peak + np.log1p(-np.minimum(reflected, 1.0)), error)
+    scale = 1 / (rest * (1 - rest))
+    return Approx(
+        reflected * (scale * np.exp(log_peak)) - scale * np.expm1(log_peak), scale * error
+    )
 
 
 def of_mre(loss: Alpha, se: Values, sd: Values, true: Sampling, true_sd: Values) -> Approx:
@@ -111,9 +114,16 @@ def of_bayes_under_kl(
     beta, after = after_seeing(stated, sd)
     true_after = true_spread_after(beta, true, true_sd)
 
+    def expected_log_mass(at: Values, scale: Values, true_scale: Values) -> Approx:
+        def log_mass(d: Values) -> Values:
+            return stated.log_mass(d, scale)
+
+        quick = true.smooth_average(log_mass, at, true_scale, floor=mre)
+        return quick or true.average(log_mass, at, true_scale, floor=mre)
+
     def risk(at: Values) -> Approx:
-        later = true.average(lambda m: stated.log_mass(m, after), at, true_after, floor=mre)
-        now = true.average(lambda d: stated.log_mass(d, stated.spread), at, true.spread, floor=mre)
+        later = expected_log_mass(at, after, true_after)
+        now = expected_log_mass(at, stated.spread, true.spread)
         return Approx(mre - (later.value - now.value), later.error + now.error)
 
     return true.curve(risk, at)
@@ -135,10 +145,15 @@ def of_bayes(
         log_height = log_density_at_x(d) + p * (LOG_ROOT_2PI + np.log(tau))
         return Approx(n * sampling.log_mass(d, after) - log_height, 1e-12 * np.abs(log_height))
 
-    log_c = sampling.tabulated(log_normaliser, at, reach * after + inner_reach * kappa, 100.0)
+    log_c = sampling.tabulated(log_normaliser, at, (reach + 1) * after + inner_reach * kappa, 100.0)
 
     def gain_given(m: Values) -> Approx:
         log_mass = (n - 1) * sampling.log_mass(m, after)
+        quick = sampling.smooth_average(
+            lambda d: np.exp(-b * log_normaliser(d).value), m, kappa, inner_reach, np.exp(-log_mass)
+        )
+        if quick:
+            return Approx(*(np.exp(log_mass + np.log(part)) for part in quick))
 
         def gain(d: Values) -> Values:
             # The cap is reached only where the normal weight is far smaller still.
@@ -150,8 +165,11 @@ def of_bayes(
     log_peak = p * b * np.log(sd / tau)
 
     def risk(at: Values) -> Approx:
-        q, error = sampling.average(gain, at, after, reach=reach, floor=1e-2)
-        error = (error + 1e-10) * np.exp(log_peak)
+        quick = sampling.smooth_average(gain_given, at, after, reach, 1e-2)
+        q, error = quick or sampling.average(gain, at, after, reach=reach, floor=1e-2)
+        # Far outside the constraint, two large logs cancel.
+        outside = np.maximum(np.maximum(sampling.lower - at, at - sampling.upper), 0.0) / after
+        error = (error + 1e-10 + 1e-13 * n * q * outside**2) * np.exp(log_peak)
         return from_affinity(loss, log_peak + np.log(np.maximum(q, 0.0)), error)
 
     return sampling.curve(risk, at)

@@ -1,7 +1,7 @@
 """Integrals along a line, in pieces that may differ from row to row."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,12 @@ from boundwise.risk.chebyshev import Approx, Function, integrate
 REACH = 8.0
 """In standard deviations. The normal law has 1e-15 beyond it."""
 
-_ROOT_BITS = 40
-_PROBES = 2048
-
 
 def span(values: Values) -> tuple[float, float]:
     """The least and greatest of the values that are not missing."""
-    flat = np.ravel(values)
+    if isinstance(values, float):
+        return (math.inf, -math.inf) if math.isnan(values) else (values, values)
+    flat = values.ravel()
     return np.fmin.reduce(flat, initial=math.inf), np.fmax.reduce(flat, initial=-math.inf)
 
 
@@ -86,11 +85,22 @@ def average_of_kinked(
     shape: Shape,
     reach: float = REACH,
     floor: float = 0.0,
+    is_shared: bool = False,
 ) -> Approx:
     """As `average`, when the kinks are unknown but do not move with the centre.
 
-    The line is wound on a circle as long as the normal law, so one mesh serves every centre.
+    One mesh serves every centre. If they lie far apart, the line is first wound on a circle as
+    long as the normal law. `is_shared` says that `f` and `scale` are the same in every row.
     """
+    low, high = span(centre)
+    if is_shared and 0 <= high - low < reach * scale:
+        places = (centre - low) / scale
+        return integrate(
+            lambda z: f(low + scale * z) * normal_weight(z - places),
+            np.linspace(-reach, (high - low) / scale + reach, 6),
+            shape,
+            floor,
+        )
     start = centre / scale - reach
 
     def around(t: Any) -> Values:
@@ -98,17 +108,3 @@ def average_of_kinked(
         return f(centre + scale * z) * normal_weight(z)
 
     return integrate(around, np.linspace(0, 2 * reach, 5), shape, floor)
-
-
-def turning_point(is_past: Callable[[Any], Any], low: Values, length: Values) -> Values:
-    """Where `is_past` turns true within `length` of `low`, which has the shape of the result.
-
-    Rules have flat stretches, which defeat secants, so the range is cut evenly. The fewer the rows,
-    the more cuts a call is worth. They lie along a new first axis.
-    """
-    bits = int(np.clip(math.log2(_PROBES / max(np.size(low), 1)), 1, 6))
-    cuts = np.arange(1.0, 2**bits).reshape(-1, *(1,) * np.ndim(low))
-    for _ in range(math.ceil(_ROOT_BITS / bits)):
-        length = length / 2**bits
-        low = low + length * (len(cuts) - is_past(low + length * cuts).sum(axis=0))
-    return low + 0.5 * length

@@ -7,13 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.runner import run
 from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal
+from boundwise.risk import clipped
 from boundwise.risk.chebyshev import Approx, Function, Table
-from boundwise.risk.line import REACH, average, average_of_kinked, span, turning_point
+from boundwise.risk.line import REACH, average, average_of_kinked, span
+from boundwise.risk.roots import turning_point
 from boundwise.risk.sampling import Sampling
 
 # A rule's table, and the solver behind it, are good to about this.
 _RULE_ERROR = 1e-11
+# An exponential cost stops here, since sums of infinities are NaN. A risk near it is infinite.
+_LOG_CEILING = 690.0
 
 
 class Cost(NamedTuple):
@@ -29,6 +34,9 @@ class Cost(NamedTuple):
     reach: float = REACH
     variance: Values = math.inf
     """That of the bell which a reflected normal cost turns over."""
+    weight: float | None = None
+    """That of the square in a quadratic cost."""
+    may_overflow: bool = False
 
 
 def is_quadratic(loss: object) -> bool:
@@ -41,13 +49,13 @@ def size_of(loss: PointLoss) -> float:
 
 
 def quadratic_cost(noise: Values, weight: float = 1.0) -> Cost:
-    return Cost(lambda mean: weight * (mean * mean + noise * noise))
+    return Cost(lambda mean: weight * (mean * mean + noise * noise), weight=weight)
 
 
 def reflected_cost(noise: Values, gamma: Values, dimension: int = 1) -> Cost:
     variance = gamma + noise * noise
     log_height = -0.5 * dimension * np.log1p(noise * noise / gamma)
-    bends = bool(np.any(variance < 0.25))
+    bends = bool(span(variance)[0] < 0.25)
     return Cost(
         lambda mean: -np.expm1(log_height - 0.5 * mean * mean / variance), bends, variance=variance
     )
@@ -61,7 +69,11 @@ def cost_of(loss: PointLoss, noise: Values) -> Cost:
         return reflected_cost(noise, loss.gamma)
     if isinstance(loss, Linex):
         a, shift = loss.a, 0.5 * (loss.a * noise) ** 2
-        return Cost(lambda mean: np.expm1(a * mean + shift) - a * mean, reach=REACH + abs(a))
+        return Cost(
+            lambda mean: np.expm1(np.minimum(a * mean + shift, _LOG_CEILING)) - a * mean,
+            reach=REACH + abs(a),
+            may_overflow=True,
+        )
     sharp = not (isinstance(loss, Power) and loss.p.is_integer())
     reach = REACH + (math.sqrt(loss.p) if isinstance(loss, Power) else 6.0)
     if not np.any(noise > 0):
@@ -86,30 +98,71 @@ def cost_of(loss: PointLoss, noise: Values) -> Cost:
     return Cost(averaged, bool(np.any(noise < 0.3)), False, reach)
 
 
+def of_clipping(cost: Cost, at: Values, sampling: Sampling) -> Approx | None:
+    """The risk of the MLE on an interval, unless it has no closed form or that loses digits."""
+    is_bell = cost.weight is None
+    if is_bell and cost.variance is math.inf:
+        return None
+    gain, least = (sampling.slope * sampling.spread / sampling.se) ** 2, cost.of(0.0)
+    where = sampling.lower, sampling.upper, sampling.spread
+    mean = run(clipped.mean_cost, at, *where, gain / cost.variance, float(is_bell))
+    size = 1.0 if is_bell else cost.weight * gain
+    value = 1 + (least - 1) * mean if is_bell else least + size * mean
+    smallest = span(value if is_bell else value / size)[0]
+    return Approx(value, 1e-14 * size) if smallest > 1e-4 else None
+
+
 def expected_cost(
-    estimate: Function, cost: Cost, at: Values, sampling: Sampling, is_quick: bool = False
+    estimate: Function,
+    cost: Cost,
+    at: Values,
+    sampling: Sampling,
+    is_quick: bool = False,
+    is_smooth: bool = False,
 ) -> Approx:
     """The risk of a rule that gives `estimate(d)` when x1 = d and x2 = 0.
 
-    A rule `is_quick` if it has a closed form, so that a table of it would not pay.
+    A rule `is_quick` if it has a closed form, so that a table of it would not pay. It `is_smooth`
+    if it has no kinks at the bounds.
     """
-    spread, reach = sampling.spread, cost.reach * sampling.spread
+    spread, reach, tabulated = sampling.spread, cost.reach * sampling.spread, estimate
     if cost.bends or not is_quick:
-        estimate = sampling.tabulated(estimate, at, reach, sampling.se, sampling.anchor)
+        tabulated = sampling.tabulated(estimate, at, reach, sampling.se, sampling.anchor)
 
     def risk(at: Values) -> Approx:
-        def error(d: Values) -> Values:
-            return sampling.mean_error(estimate(d), d, at) / sampling.se
+        def integrand(d: Values, estimate: Function = tabulated) -> Approx:
+            error = sampling.mean_error(estimate(d), d, at) / sampling.se
+            value = cost.of(sampling.with_turning(error, d, at, cost.variance))
+            return Approx(value, value * (_RULE_ERROR + 1e-15 * abs(at) / spread))
 
-        def integrand(d: Values) -> Approx:
-            value = cost.of(sampling.with_turning(error(d), d, at, cost.variance))
-            return Approx(value, value * (_RULE_ERROR + 1e-15 * np.abs(at) / spread))
-
-        kinks = sampling.bounds
+        found, kinks = None, [] if is_smooth else sampling.bounds
         if cost.bends:
             low, high = sampling.window(at, at, reach)
-            low = np.broadcast_to(low, sampling.shape_with(at))
-            kinks.append(turning_point(lambda d: error(d) * sampling.slope > 0, low, high - low))
-        return sampling.average(integrand, at, spread, kinks, cost.reach, sharp=cost.sharp)
+            low, sign = np.broadcast_to(low, sampling.shape_with(at)), np.sign(sampling.slope)
+            kinks.append(
+                turning_point(
+                    lambda d: sign * sampling.mean_error(tabulated(d), d, sampling.anchor),
+                    abs(sampling.slope) * (at - sampling.anchor),
+                    low,
+                    high - low,
+                    not sampling.rows,
+                )
+            )
+        elif is_smooth:
+            found = sampling.smooth_average(
+                lambda d: integrand(d, estimate), at, spread, cost.reach
+            )
+        return found or sampling.average(integrand, at, spread, kinks, cost.reach, sharp=cost.sharp)
 
-    return sampling.curve(risk, at)
+    if not cost.may_overflow:
+        return sampling.curve(risk, at)
+
+    def log_risk(at: Values) -> Approx:
+        value, error = risk(at)
+        value = np.maximum(value, 1e-300)
+        return Approx(np.log(value), error / value)
+
+    # A table of the risk itself would lose its small values beside the large ones.
+    logs, error = sampling.curve(log_risk, at)
+    value = np.where(logs > _LOG_CEILING - 35, np.inf, np.exp(logs))
+    return Approx(value, error * value)

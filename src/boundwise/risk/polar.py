@@ -29,6 +29,8 @@ class Ray(NamedTuple):
 
     of: Function
     kinks: Sequence[Values] = ()
+    support: tuple[Values, Values] = (0.0, math.inf)
+    """It counts as zero outside this range."""
 
 
 def _log_growth(loss: PointLoss | None, error: Any) -> Any:
@@ -115,8 +117,9 @@ class Polar:
                 return np.where(weight == 0, 0.0, weighted(ray.of(r / length), weight))
 
             chord = np.sqrt(np.maximum(self._furthest**2 - miss * miss, 0.0))
-            ends = np.maximum(nearest - chord, 0.0), np.maximum(nearest + chord, 0.0)
-            radii = (*ends, peak, *(w * length for w in ray.kinks))
+            first = np.maximum(nearest - chord, ray.support[0] * length)
+            last = np.maximum(np.minimum(nearest + chord, ray.support[1] * length), 0.0)
+            radii = (np.minimum(first, last), last, peak, *(w * length for w in ray.kinks))
             cuts = [np.arcsinh((r - peak) / scale) for r in radii]
             return over_pieces(integrand, cuts, (len(u), *shape), size, sharp)
 

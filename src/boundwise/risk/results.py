@@ -45,7 +45,8 @@ class Risk(Immutable):
     method: Method
 
     def __init__(self, at: Values, value: Values, error: Values, method: Method = "exact") -> None:
-        value, error = np.broadcast_arrays(value, error)
+        if np.shape(value) != np.shape(error):
+            value, error = np.broadcast_arrays(value, error)
         self._set(at=_frozen(at), value=_frozen(value), error=_frozen(error), method=method)
 
 

@@ -13,11 +13,12 @@ from boundwise._numerics.runner import run
 from boundwise._truncated import interval
 from boundwise._truncated.interval import Cut
 from boundwise.distributions.base import Shape
+from boundwise.risk import lattice
 from boundwise.risk.chebyshev import Approx, Function, Table, approx
 from boundwise.risk.line import REACH, average, span
 
 _TRUTHS_PER_PANEL = 66
-_FROM_A_BOUND = (0.0, 6.0, 16.0, 100.0, 1e3, 1e5, 1e8)
+_FROM_A_BOUND = [sign * step for step in (0.0, 6.0, 16.0, 100.0, 1e3, 1e5, 1e8) for sign in (-1, 1)]
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,27 @@ class Sampling:
     @cached_property
     def anchor(self) -> Values:
         """A finite bound, or 0 if there is none."""
+        if not self.rows:
+            return self.bounds[0] if self.bounds else 0.0
         other = np.where(np.isinf(self.upper), 0.0, self.upper)
         return np.where(np.isinf(self.lower), other, self.lower)[()]
 
     @property
     def bounds(self) -> list[Values]:
         """Those at which a rule may have a kink."""
-        return [end for end in (self.lower, self.upper) if np.ndim(end) or abs(end) < math.inf]
+        return [
+            end
+            for end in (self.lower, self.upper)
+            if not isinstance(end, float) or abs(end) != math.inf
+        ]
 
     def shape_with(self, at: Values) -> Shape:
         return np.broadcast_shapes(np.shape(at), self.rows) if self.rows else np.shape(at)
 
     def mean_error(self, estimate: Values, d: Values, at: Values) -> Values:
         """The mean error, given d, of a rule that gives `estimate` when x1 = d and x2 = 0."""
+        if isinstance(self.slope, float) and self.slope == 1:
+            return estimate - at
         return (estimate - at) - (1 - self.slope) * (d - at)
 
     def log_mass(self, centre: Values, scale: Values, df: Values | None = None) -> Values:
@@ -82,6 +91,12 @@ class Sampling:
         """E f(centre + scale·Z)."""
         return average(f, centre, scale, self.shape_with(centre), kinks, reach, floor, sharp)
 
+    def smooth_average(
+        self, f: Function, centre: Values, scale: Values, reach: float = REACH, floor: Values = 0.0
+    ) -> Approx | None:
+        """A quicker `average` for a smooth `f`, or None where that does not serve."""
+        return None if self.rows else lattice.average(f, np.asarray(centre), scale, reach, floor)
+
     def window(self, low: Values, high: Values, reach: Values) -> tuple[Values, Values]:
         """The values of d that an average of that `reach` meets, for centres in [low, high]."""
         return low - reach, high + reach
@@ -92,9 +107,10 @@ class Sampling:
 
     def _mesh(self, low: float, high: float) -> Any:
         """Edges that crowd towards the bounds, where rules bend."""
-        steps = [sign * step * self.spread for step in _FROM_A_BOUND for sign in (-1, 1)]
-        edges = {bound + step for bound in self.bounds for step in steps}
-        return np.array([low, *sorted(edge for edge in edges if low < edge < high), high])
+        spread = float(self.spread)
+        edges = {bound + step * spread for bound in self.bounds for step in _FROM_A_BOUND}
+        low, high = float(low), float(high)
+        return np.array([low, *sorted([edge for edge in edges if low < edge < high]), high])
 
     def tabulated(
         self, f: Function, at: Values, reach: Values, size: Values, origin: Values = 0.0
@@ -102,19 +118,30 @@ class Sampling:
         """A table of `f` within `reach` of each truth, if they all share one model.
 
         Its accuracy is relative to the distance of `f` from `origin`, or to a small part of `size`.
+        It is built when it is first read.
         """
-        low, high = span(at)
-        if self.rows or not low - reach < high + reach:
+        if self.rows:
             return f
 
         def from_origin(d: Values) -> Approx:
             value, error = approx(f(d))
-            return Approx(
-                value - origin, error + 1e-15 * (np.abs(value) + np.abs(d) * size / reach)
-            )
+            return Approx(value - origin, error + 1e-15 * (abs(value) + abs(d) * (size / reach)))
 
-        table = Table(from_origin, self._mesh(*self.window(low, high, reach)), 1e-2 * size)
-        return lambda d: table(d) + origin
+        built: list[Function] = []
+
+        def build() -> Function:
+            low, high = span(at)
+            if not low - reach < high + reach:
+                return f
+            table = Table(from_origin, self._mesh(*self.window(low, high, reach)), 1e-2 * size)
+            return table if origin == 0 else lambda d: table(d) + origin
+
+        def read(d: Values) -> Values:
+            if not built:
+                built.append(build())
+            return built[0](d)
+
+        return read
 
     def curve(self, f: Function, at: Values) -> Approx:
         """`f(at)`. A risk is smooth, so a long curve of one model is read from a table."""

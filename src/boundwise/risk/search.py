@@ -10,6 +10,7 @@ from boundwise.risk.chebyshev import Approx, Function
 
 # Distances from a bound in standard errors. The last stands for infinity.
 _STEPS = np.r_[0:0.5:0.125, 0.5:6:0.25, 6, 7, 8, 10, 13, 18, 30, 100, 1e3]
+_STAGES = np.searchsorted(_STEPS, [2.1, 5.1])
 _ZOOM = np.linspace(0, 1, 9)
 
 
@@ -51,21 +52,36 @@ def lowest(f: Function, truths: Any, rounds: int = 8) -> tuple[Values, Approx]:
     return at, Approx(_pick(value, best), _pick(error, best))
 
 
+@np.errstate(all="ignore")
 def first_excess(f: Function, start: Values, stride: Values, shape: Shape) -> Values:
     """Where `f` first exceeds its error, from `start` in the direction of `stride`.
 
-    It is infinite if that never happens within a thousand strides.
+    It is infinite if that never happens within a thousand strides, or if `start` is.
     """
-    truths = np.broadcast_to(start + _along_first(_STEPS, shape) * stride, (_STEPS.size, *shape))
-    value, error = f(truths)
-    clear = value > 3 * error + 1e-12
-    found, missing = clear.any(axis=0), np.isnan(value[0])
+    is_open = np.isinf(start)
+    if np.all(is_open):
+        return start + np.zeros(shape)
+    origin = np.where(is_open, np.nan, start)
+    truths = np.broadcast_to(origin + _along_first(_STEPS, shape) * stride, (_STEPS.size, *shape))
+    value = error = np.empty((0, *shape))
+    for stage in np.split(truths, _STAGES):  # far truths cost the most, and are seldom needed
+        value, error = map(np.concatenate, zip((value, error), f(stage), strict=True))
+        clear = value > 3 * error + 1e-12
+        found, missing = clear.any(axis=0), np.isnan(value[0])
+        if np.all(found | missing):
+            break
     # The crossing is the last change of sign before the excess becomes clear.
-    order = _along_first(np.arange(len(truths)), shape)
+    order = _along_first(np.arange(len(value)), shape)
     before = np.where((value <= 0) & (order < np.argmax(clear, axis=0)), order, -1).max(axis=0)
     low, high = _pick(truths, before), _pick(truths, before + 1)
-    for _ in range(10 if np.any(found & (before >= 0)) else 0):
+    below, above = _pick(value, before), _pick(value, before + 1)
+    for _ in range(5 if np.any(found & (before >= 0)) else 0):
         truths = low + (high - low) * _along_first(_ZOOM, shape)
-        after = np.argmax(np.concatenate([f(truths[1:-1]).value > 0, np.ones((1, *shape))]), axis=0)
+        value = np.concatenate([[below], f(truths[1:-1]).value, [above]])
+        after = np.argmax(value[1:] > 0, axis=0)
         low, high = _pick(truths, after), _pick(truths, after + 1)
-    return np.where(missing, np.nan, np.where(found, low, np.copysign(np.inf, stride)))[()]
+        below, above = _pick(value, after), _pick(value, after + 1)
+    # The bracket is now so short that a straight line is good to ten digits.
+    low = low + (high - low) * np.fmin(np.fmax(below / (below - above), 0.0), 1.0)
+    place = np.where(missing, np.nan, np.where(found, low, np.copysign(np.inf, stride)))
+    return np.where(is_open, start, place)[()]

@@ -19,7 +19,7 @@ REPLICATES = 32
 PRECISION = 0.001
 """The standard error to reach, in standard deviations of one draw's score."""
 
-_FEWEST_DRAWS, _MOST_DRAWS = 2**12, 2**20
+FEWEST_DRAWS, _MOST_DRAWS = 2**12, 2**20
 _MOST_SCORES = 21201  # the dimensions that SciPy has direction numbers for
 _VALUES_PER_CALL = 2**17
 _BITS = 30
@@ -75,7 +75,7 @@ def simulate(
     batch = 2 ** max(0, int(math.log2(_VALUES_PER_CALL / REPLICATES / max(math.prod(shape), 1))))
     totals: list[Any] = []
     squares: list[Any] = []
-    done, goal = 0, 2 ** max(0, math.ceil(math.log2((draws or _FEWEST_DRAWS) / REPLICATES)))
+    done, goal = 0, 2 ** max(0, math.ceil(math.log2((draws or FEWEST_DRAWS) / REPLICATES)))
     while True:
         points = (engine.random(min(batch, goal - done)) * 2**_BITS).astype(np.int64)
         scores = ndtri(((points[:, None] ^ shifts) + 0.5) / 2**_BITS).reshape(-1, count)

@@ -1,18 +1,15 @@
 """A model, together with the law that really makes its data."""
 
-import contextlib
 import inspect
-import threading
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._errors import ConflictWarning, UnsupportedError
+from boundwise._errors import UnsupportedError
 from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.experiments.question import Question
@@ -21,17 +18,6 @@ from boundwise.risk.case import Setting
 from boundwise.risk.chebyshev import Approx
 from boundwise.risk.coverage import Covered
 from boundwise.rules.named import PlugIn, Rule
-
-# Python keeps one list of warning filters, which two threads must not swap at once.
-_FILTERS = threading.RLock()
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """Data that were made up cannot conflict with anything."""
-    with _FILTERS, warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConflictWarning)
-        yield
 
 
 def rebuilt(model: Any, **changes: Any) -> Any:
@@ -78,12 +64,12 @@ class Request(NamedTuple):
             return Interval(lower - slack, upper + slack)
         prediction = fit.predict(sd, self.loss, self.rule)
         if not hasattr(prediction, "marginal"):
-            return self._central(prediction)
+            return self.central(prediction)
         count = np.shape(fit.raw)[-1]
-        parts = [self._central(prediction.marginal(index)) for index in range(count)]
+        parts = [self.central(prediction.marginal(index)) for index in range(count)]
         return Interval(*(np.stack(ends, axis=-1) for ends in zip(*parts, strict=True)))
 
-    def _central(self, prediction: Any) -> Interval:
+    def central(self, prediction: Any) -> Interval:
         tail = (1 - self.level) / (2 if self.side == "both" else 1)
         lower = prediction.ppf(0 * tail if self.side == "upper" else tail)
         return Interval(lower, prediction.isf(0 * tail if self.side == "lower" else tail))
@@ -153,6 +139,16 @@ class Experiment(ABC):
     def exact_coverage(self, at: Values, request: Request) -> Covered | None:
         """The coverage and the expected length, or None if they have to be simulated."""
         return None
+
+    def intervals(
+        self, request: Request, at: Values, draws: int
+    ) -> Callable[[Fit, Values], Interval]:
+        """How to find the intervals of at least `draws` data sets about `at`."""
+        return request.of
+
+    def of_coordinates(self) -> tuple[Any, Question]:
+        """The model and the question to search: rows of scalars, if it has `coordinates`."""
+        return self.model, self.question
 
     def span(self, what: str) -> Span:
         raise UnsupportedError(

@@ -9,19 +9,11 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise.constraints.parameters import in_order_of, labels_on_last_axis
 from boundwise.distributions.base import Shape
-from boundwise.models.experiments.base import Experiment, Trial, quietly, rebuilt
+from boundwise.models.experiments.base import Experiment, Trial, rebuilt
 from boundwise.models.experiments.question import Question
+from boundwise.models.fit import quietly
 from boundwise.risk.case import Setting
 from boundwise.risk.unknown_scale import scale_ratio
-
-
-def _correlations(model: Any) -> Any:
-    """None if the estimates are independent. A row with gaps has none, since it is NaN anyway."""
-    if model.cov is None:
-        return None
-    same = np.eye(model.cov.shape[-1])
-    corr = np.nan_to_num(model.cov / model.se[..., :, None] / model.se[..., None, :]) * (1 - same)
-    return corr + same if corr.any() else None
 
 
 class EstimatesExperiment(Experiment):
@@ -38,7 +30,7 @@ class EstimatesExperiment(Experiment):
             if "cov" in self.truth
             else model
         )
-        self.se, self._corr = self.truth.get("se", true.se), _correlations(true)
+        self.se, self._corr = self.truth.get("se", true.se), true._corr
         self._df = np.asarray(model.df)[..., None] if model.df_each is None else model.df_each
         self._is_known = not np.any(self._df < math.inf)
 

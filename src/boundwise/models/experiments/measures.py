@@ -83,6 +83,10 @@ class RiskOf(Measure):
         question = question._replace(rules=self.rules, predicts=isinstance(loss, Alpha))
         self.experiment = experiment_of(model, _checked(question, "a density loss such as KL()"))
 
+    def of_coordinates(self) -> "RiskOf":
+        model, question = self.experiment.of_coordinates()
+        return RiskOf(model, self.loss, question, self._draws, self._rng)
+
     @np.errstate(all="ignore")
     def exact(self, at: Any) -> Risk | None:
         """None unless every rule has a formula."""
@@ -98,14 +102,17 @@ class RiskOf(Measure):
             error = (error + np.abs(value) * rival[0].error) / rival[0].value
         elif isinstance(self.loss, Alpha):
             value, error = np.maximum(value, 0.0) * self.loss.factor, error * self.loss.factor
-        missing = np.broadcast_to(0.0 * at, shape)
-        value = value + (missing.sum(axis=-1) if self.experiment.is_vector else missing)
-        return Risk(at, value, error + 1e-15 * np.abs(value))
+        missing = 0.0 * at
+        if np.shape(missing) != shape:
+            missing = np.broadcast_to(missing, shape)
+        value = value + (np.einsum("...i->...", missing) if self.experiment.is_vector else missing)
+        return Risk(at, value, error + 1e-15 * abs(value))
+
+    def __call__(self, at: Any) -> Risk:
+        return (self.exact(at) if self._draws is None else None) or self._simulated(at)
 
     @np.errstate(all="ignore")
-    def __call__(self, at: Any) -> Risk:
-        if self._draws is None and (risk := self.exact(at)):
-            return risk
+    def _simulated(self, at: Any) -> Risk:
         at, shape = self.experiment.truths(at)
         means = self._simulate(scores.losses(self.experiment, self.loss, self.rules), at, shape)
         if len(means) == 2:
@@ -131,9 +138,10 @@ class CoverageOf(Measure):
         question = question._replace(rules=[rule], predicts=kind == "prediction")
         self.experiment = experiment_of(model, _checked(question, "kind='prediction'"))
 
-    def of_coordinates(self, each: Experiment) -> "CoverageOf":
-        request = self.request._replace(rule=each.question.rules[0])
-        return CoverageOf(each.model, request, each.question, self._draws, self._rng)
+    def of_coordinates(self) -> "CoverageOf":
+        model, question = self.experiment.of_coordinates()
+        request = self.request._replace(rule=question.rules[0])
+        return CoverageOf(model, request, question, self._draws, self._rng)
 
     def without_length(self, at: Values) -> Risk:
         if self._draws is None and (exact := self.experiment.exact_coverage(at, self.request)):
@@ -149,8 +157,8 @@ class CoverageOf(Measure):
             lengths = length.value + missing, length.error + missing
             missing = missing.sum(axis=-1) if self.request.kind == "simultaneous" else missing
             return Coverage(at, np.clip(value, 0.0, 1.0) + missing, error + missing, *lengths)
-        hits, spans = self._simulate(
-            scores.hits_and_lengths(self.experiment, self.request), at, shape
-        )
+        fewest = self._draws or simulation.FEWEST_DRAWS
+        scorer = scores.hits_and_lengths(self.experiment, self.request, at, fewest)
+        hits, spans = self._simulate(scorer, at, shape)
         # Seeing no miss does not show that there is none.
         return Coverage(at, *hits.pooled(resolution=1.0), *spans.pooled(), "simulated")

@@ -8,12 +8,13 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise.constraints.uncertain import Uncertain
-from boundwise.models.experiments.base import Experiment, quietly
+from boundwise.models.experiments.base import Experiment
 from boundwise.models.experiments.question import Question
-from boundwise.models.fit import Fit
+from boundwise.models.fit import Fit, quietly
 from boundwise.models.samples import TwoSample
 from boundwise.risk import divergence
 from boundwise.risk.case import Setting
+from boundwise.risk.line import span
 from boundwise.risk.sampling import Sampling
 
 
@@ -37,7 +38,7 @@ class SampleExperiment(Experiment):
         self.constraint = constraint_of(model)
         is_named = isinstance(model.prior, str) and model.uncertain_bound is None
         self.prior: str = model.prior if is_named else "other"
-        self.is_known = not np.any(model.df < math.inf)
+        self.is_known = not span(model.df)[0] < math.inf
         errors = {name: getattr(model, name) for name in self._checks()}
         lower, upper = self._bounds()
         scale = {"df": model.df, "prior_power": model.prior_power}

@@ -29,7 +29,12 @@ class ScalarExperiment(SampleExperiment):
 
     def truths(self, at: Any) -> tuple[Values, Shape]:
         at = checks.finite("at", at)
-        return at, checks.common_shape(at=at, **{"the model": np.broadcast_to(0.0, self.rows)})
+        return at, self._shape_with(at)
+
+    def _shape_with(self, at: Values) -> Shape:
+        if not self.rows:
+            return getattr(at, "shape", ())
+        return checks.common_shape(at=at, **{"the model": np.broadcast_to(0.0, self.rows)})
 
     def span(self, what: str) -> Span:
         return Span(self.true.lower, self.true.upper, self.true.spread)
@@ -42,7 +47,7 @@ class ScalarExperiment(SampleExperiment):
         if not self._is_plain:
             return super().fit_at(d)
         # Checking the data and looking for conflicts would cost more than the rule itself.
-        model, shape = self.model, np.broadcast_shapes(np.shape(d), self.rows)
+        model, shape = self.model, self._shape_with(d)
         errors = (model.se1, Other(0.0, model.se2, model.corr)) if self.is_pair else (model.se,)
         return ScalarFit(model, model._problem(d, *errors), shape, None, model.noise)
 
@@ -113,7 +118,7 @@ class ScalarExperiment(SampleExperiment):
         true, model = self.true, self.model
         if self.is_known or (rule == "mle" and isinstance(model.noise, Normal)):
             cost = point.cost_of(loss, math.sqrt(true.dimension) * true.noise / true.se)
-            return point.expected_cost(estimate, cost, at, true, self._is_quick(loss, rule))
+            return self._expected_cost(estimate, cost, at, loss, rule)
         if rule == "mre" and self._df_is_moderate:
             at = true.anchor  # its risk is the same everywhere
         elif not self._scales_about_a_bound:
@@ -126,8 +131,16 @@ class ScalarExperiment(SampleExperiment):
         """NaN in the rows where the model has a missing value, and 0 elsewhere."""
         return 0.0 * self._first(self.fit_at(self.true.anchor).raw)
 
-    def _is_quick(self, loss: PointLoss, rule: Rule) -> bool:
-        return self._is_plain and (rule == "mle" or point.is_quadratic(loss))
+    def _expected_cost(
+        self, estimate: Function, cost: point.Cost, at: Values, loss: PointLoss, rule: Rule
+    ) -> Approx:
+        """`estimate` is that of `rule` under `loss`."""
+        is_mle = rule == "mle"
+        clips = is_mle and self._is_plain and self.model._estimated is None and not self.truth
+        if clips and (risk := point.of_clipping(cost, at, self.true)):
+            return risk
+        is_quick = self._is_plain and (is_mle or point.is_quadratic(loss))
+        return point.expected_cost(estimate, cost, at, self.true, is_quick, not is_mle)
 
     def _first(self, result: Values) -> Values:
         """The part of a fit's result that the formulas need."""
@@ -160,9 +173,13 @@ class ScalarExperiment(SampleExperiment):
             return self._first(fit.predict(self.sd, loss, rule).mean())
 
         def expected(cost: point.Cost) -> Approx:
-            return point.expected_cost(centre, cost, at, self.true, self._is_quick(SQUARED, rule))
+            named = rule.centre if isinstance(rule, PlugIn) else rule
+            return self._expected_cost(centre, cost, at, SQUARED, named)
 
-        width = self._first(self.fit_at(self.true.anchor).predict(self.sd, loss, rule).std())
+        if isinstance(rule, PlugIn) and not isinstance(rule.expand, str):
+            width = self.sd * rule.expand**0.5
+        else:
+            width = self._first(self.fit_at(self.true.anchor).predict(self.sd, loss, rule).std())
         return divergence.of_normal(loss, expected, width, self.true_sd, self.true)
 
     def exact_coverage(self, at: Values, request: Request) -> Covered | None:
@@ -175,7 +192,10 @@ class ScalarExperiment(SampleExperiment):
 
         sd, model = 0.0 if self.sd is None else self.true_sd, self.model
         if self.is_known:
-            return coverage.with_known_scale(ends, at, self.true, sd, self.prior == "uniform")
+            # A rule made for two correlated samples may fall as d rises.
+            is_alone = not (self.truth and np.any(self.stated.noise > 0))
+            monotone = self.prior == "uniform" and is_alone
+            return coverage.with_known_scale(ends, at, self.true, sd, monotone)
         if self._scales_about_a_bound:
             return coverage.with_estimated_scale(ends, at, self.true, sd, model.df, model.noise)
         return None

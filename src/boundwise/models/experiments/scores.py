@@ -9,7 +9,8 @@ from boundwise._checks import Values
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise.distributions.base import Shape
 from boundwise.losses import Alpha, PointLoss
-from boundwise.models.experiments.base import Experiment, Request, Trial, quietly
+from boundwise.models.experiments.base import Experiment, Request, Trial
+from boundwise.models.fit import quietly
 from boundwise.risk.coverage import chance_between
 from boundwise.risk.divergence import weights
 from boundwise.risk.simulation import Replicates, simulate
@@ -81,12 +82,13 @@ def _divergence(loss: Alpha, log_ratio: Values) -> Values:
     return -np.expm1(power * log_ratio) / (power * (1 - power)) if power else -log_ratio
 
 
-def hits_and_lengths(experiment: Experiment, request: Request) -> Scorer:
+def hits_and_lengths(experiment: Experiment, request: Request, at: Values, draws: int) -> Scorer:
     """A prediction scores the chance that it holds the future value, which needs no draw of it."""
+    intervals = experiment.intervals(request, at, draws)
 
     def score(trial: Trial, noise: Any, seed: int) -> Sequence[Values]:
         predicts = experiment.sd is not None
-        ends = request.of(trial.fit, experiment.sd * trial.scale if predicts else None)
+        ends = intervals(trial.fit, experiment.sd * trial.scale if predicts else None)
         lower, upper, _ = np.broadcast_arrays(*ends, trial.fit.raw)
         blur = experiment.true_sd if predicts else 0.0
         hits = chance_between((lower - trial.target, upper - trial.target), blur)

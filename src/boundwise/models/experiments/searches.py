@@ -38,9 +38,8 @@ def extreme(
 
 
 def worst_coverage(coverage: CoverageOf) -> Coverage:
-    each = coverage.experiment.coordinates
-    if each is not None and coverage.request.kind not in ("simultaneous", "prediction"):
-        coverage = coverage.of_coordinates(each)
+    if coverage.request.kind != "simultaneous":
+        coverage = coverage.of_coordinates()
     # The minimum may be at a kink, where the value improves no faster than the place.
     at, _ = extreme(coverage.experiment, coverage.without_length, 1.0, "at='worst'", 9)
     return coverage(at)
@@ -48,6 +47,7 @@ def worst_coverage(coverage: CoverageOf) -> Coverage:
 
 @np.errstate(all="ignore")
 def crossing(ratio: RiskOf, start: Values | None) -> Interval:
+    ratio = ratio.of_coordinates()
     experiment = ratio.experiment
     lower, upper, unit = experiment.span("crossing()")
     if start is not None:
@@ -58,16 +58,10 @@ def crossing(ratio: RiskOf, start: Values | None) -> Interval:
         result = ratio(experiment.truths_along(positions))
         return Approx(result.value - 1, result.error)
 
-    def outwards(end: Values, sign: float) -> Values:
-        if np.all(np.isinf(end)):
-            return end + np.zeros(shape)
-        found = search.first_excess(
-            excess, np.where(np.isinf(end), np.nan, end), sign * unit, shape
-        )
-        return np.asarray(np.where(np.isinf(end), end, found))[()]
-
-    below = outwards(lower, -1.0) if start is not None or not experiment.is_vector else lower
-    return Interval(np.maximum(below, 0.0) if experiment.is_vector else below, outwards(upper, 1.0))
+    from_centre = experiment.is_vector and start is None
+    below = lower if from_centre else search.first_excess(excess, lower, -unit, shape)
+    above = search.first_excess(excess, upper, unit, shape)
+    return Interval(np.maximum(below, 0.0) if experiment.is_vector else below, above)
 
 
 def expansion(model: Any, sd: Values, centre: Any, dimension: int | None) -> Expansion:

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise.constraints.ball import length
 from boundwise.constraints.elementwise import Between
-from boundwise.distributions.base import Shape
+from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.experiments.base import Request, Span, Trial, rebuilt
 from boundwise.models.experiments.question import Question
@@ -20,12 +21,14 @@ from boundwise.models.experiments.samples import SampleExperiment
 from boundwise.models.experiments.scalar import ScalarExperiment
 from boundwise.models.fit import Fit
 from boundwise.models.vector_fit import for_each_coordinate
-from boundwise.risk import divergence, point
+from boundwise.risk import divergence, point, surface
 from boundwise.risk.case import Setting
 from boundwise.risk.chebyshev import Approx, Function
 from boundwise.risk.coverage import Covered
+from boundwise.risk.line import span
 from boundwise.risk.radial import RadialSampling
 from boundwise.risk.sampling import Sampling
+from boundwise.rules.intervals import credible
 from boundwise.rules.named import PlugIn, Rule, Stein
 
 
@@ -121,6 +124,18 @@ class BoxExperiment(VectorExperiment):
             expand = (width[..., 0] / self.sd) ** 2
         return PlugIn(rule.centre, for_each_coordinate(expand))
 
+    def of_coordinates(self) -> tuple[Any, Question]:
+        at, each = np.zeros(self._data_shape()), self.coordinates
+        rules = [self._for_each(rule, at) for rule in self.question.rules]
+        for rule in rules:
+            centre = rule.centre if isinstance(rule, PlugIn) else rule
+            if callable(centre) or isinstance(centre, Stein):
+                raise UnsupportedError(
+                    f"The rule {rule!r} may tie the coordinates of a Box together, so they cannot "
+                    "be searched one by one. Pass the truths that matter to risk() or coverage()."
+                )
+        return each.model, each.question._replace(rules=rules)
+
     def _exact_risk(self, at: Values, loss: PointLoss | Alpha, rule: Rule | None) -> Approx | None:
         at = np.broadcast_to(at, np.broadcast_shapes(at.shape, self._data_shape()))
         if (each := self.coordinates.exact_risk(at, loss, self._for_each(rule, at))) is None:
@@ -162,6 +177,43 @@ class BallExperiment(VectorExperiment):
 
     def truths_along(self, positions: Values) -> Values:
         return np.multiply.outer(positions, np.eye(1, self.question.dimension)[0])
+
+    def intervals(
+        self, request: Request, at: Values, draws: int
+    ) -> Callable[[Fit, Values], Interval]:
+        """A Bayes end is costly, but its distance from x is smooth in |d| and one cosine."""
+        count, spread = at.shape[-1], self.true.spread
+        is_bayes = request.kind == "prediction" and request.rule in (None, "bayes")
+        if (
+            self.rows
+            or count == 1
+            or not (is_bayes or request.kind in ("equal-tailed", "shortest"))
+        ):
+            return request.of
+        low, high = span(length(at))
+
+        def offsets(size: Values, cosine: Values) -> Any:
+            d = np.zeros((size.size, cosine.size, count))
+            d[..., 0], d[..., 1] = size * cosine, size * np.sqrt(1 - cosine**2)
+            fit = self.fit_at(d)
+            if is_bayes:
+                ends = request.central(fit.predict(self.sd, request.loss).marginal(0))
+            else:
+                ends = credible(
+                    fit.posterior.marginal(0), request.level, request.kind, request.side
+                )
+            return np.array(ends) - d[..., 0]
+
+        window = max(low - 6 * spread, 0.0), high + (6 + math.sqrt(count)) * spread
+        limits = 1e-5 * self.true.se, draws * at.size / 4
+        if not low <= high or not (read := surface.fitted(offsets, *window, *limits)):
+            return request.of
+
+        def ends(fit: Any, _: Values) -> Interval:
+            size = fit._distance[..., None]
+            return Interval(*(fit.raw + end for end in read(size, fit._difference / size)))
+
+        return ends
 
     def _exact_risk(self, at: Values, loss: PointLoss | Alpha, rule: Rule | None) -> Approx | None:
         if isinstance(loss, PointLoss) and not point.is_quadratic(loss):
