@@ -77,8 +77,9 @@ def with_known_scale(
     """`monotone` promises that neither end falls as d rises."""
     spread, blur = sampling.spread, np.hypot(sampling.noise, sd)
     reach, sign = REACH * spread, np.where(sampling.slope < 0, -1.0, 1.0)
+    table_error = 0.0
     if not sampling.rows and blur > _LEAST_BLUR * sampling.se:
-        ends = _tabulated(ends, at, reach, sampling)
+        ends, table_error = _tabulated(ends, at, reach, sampling), 1e-11 * sampling.se / blur
 
     def crossings(at: Values) -> Values:
         """The d at which the upper end reaches the target, and that where the lower passes it."""
@@ -108,7 +109,8 @@ def with_known_scale(
         return sampling.curve(mean, at)
 
     if np.all(blur > 0):
-        covered = sampling.curve(chance, at)
+        value, error = sampling.curve(chance, at)
+        covered = Approx(value, error + table_error)
     elif monotone and np.all(blur == 0):
         first, last = run(normal_cdf, (crossings(at) - at) / spread)
         covered = Approx(last - first, 1e-11 + 1e-15 * np.abs(at) / spread)
