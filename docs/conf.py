@@ -26,4 +26,3 @@ numpydoc_use_plots = False
 plot_formats = [("png", 100)]
 plot_html_show_formats = False
 plot_html_show_source_link = False
-plot_working_directory = "."
