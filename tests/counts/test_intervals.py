@@ -167,7 +167,8 @@ def test_limits_of_one_count_have_the_stated_error_rates():
 def test_counting_limits_reproduce_the_first_example_of_the_standard():
     rows = load("published")["iso_11929"][0]["rows"]
     (published,) = (row for row in rows if row["example"] == "ISO-Example-1a_EN")
-    # 0.5(5) litres, an efficiency of 0.300(15), and a self-absorption between 0.4 and 0.8.
+    # The inputs are those of ISO-Example-1a_EN.txp, a project file of the program UncertRadio:
+    # 0.500(5) litres, an efficiency of 0.300(15), and a self-absorption between 0.4 and 0.8.
     factor, relative = 1 / (0.5 * 0.3 * 0.6), math.hypot(0.01, 0.05, 0.4 / 12**0.5 / 0.6)
     limits = bw.counting_limits(
         2591,

@@ -239,3 +239,28 @@ def test_draws_follow_the_distribution():
     draws = future.rvs((20_000, 2), rng=2)
     assert np.all(np.abs(draws.mean(axis=0) - future.mean()) < 4 * future.std() / 20_000**0.5)
     assert_allclose(draws.std(axis=0), future.std(), rtol=0.03)
+
+
+@pytest.mark.parametrize(("a", "exposure"), [(0.5, 1), (-0.999, 1), (100, 0.01), (1e-6, 1e5)])
+def test_linex_has_its_closed_form_for_every_size_of_count(a, exposure):
+    counts = np.array([0, 7, 1e6, 1e10, np.nan])
+    found = bw.OnePoisson(exposure=exposure).fit(counts).estimate(bw.Linex(a))
+    assert_allclose(found, (counts + 0.5) * math.log1p(a / exposure) / a, rtol=1e-11)
+
+
+def test_a_lopsided_loss_beside_a_pole_far_from_zero():
+    shapes, model = (
+        np.array([0.5, 7.5]),
+        bw.OnePoisson(within=bw.AtMost(5), background=2, exposure=1e5),
+    )
+    best = (model.fit(shapes - 0.5).estimate(bw.Power(2, under=3)) + 2) * 1e5
+    above = shapes * special.gammaincc(shapes + 1, best) - best * special.gammaincc(shapes, best)
+    assert_allclose(2 * above, best - shapes, rtol=1e-7)
+
+
+def test_an_infinite_expected_loss_is_refused():
+    ratio = bw.TwoPoisson(exposure1=1, exposure2=1, ratio=ORDERED).fit(3, 2).of("ratio")
+    assert ratio.estimate(bw.Power(2.2)) > ratio.estimate()
+    for fit, loss in (ratio, bw.Power(2.5)), (bw.OnePoisson().fit(3), bw.Linex(-1)):
+        with pytest.raises(ValueError, match="No estimate exists"):
+            fit.estimate(loss)

@@ -40,3 +40,14 @@ def test_masses_keep_their_relative_accuracy(a, b):
     with mpmath.workdps(22):
         exact = [exact_log_mass(a, b, *ends) for ends in zip(lower, upper, strict=True)]
     assert_allclose(natural.log_mass(law, lower, upper), exact, rtol=1e-11, atol=1e-12)
+
+
+@pytest.mark.parametrize("a", [11.5, 12, 1000])
+def test_gamma_tails_on_both_sides_of_the_expansion(a):
+    law = natural.law_of(a, ENDLESS)
+    eta = law.centre + np.array([-1.2, -1.18, 0, 1e-9, 0.84, 0.86])
+    with mpmath.workdps(30):
+        for lower, upper in (-np.inf, eta), (eta, np.inf):
+            ends = np.frompyfunc(mpmath.exp, 1, 1)(np.broadcast_arrays(lower, upper)).T
+            exact = [float(mpmath.log(mpmath.gammainc(a, *e, regularized=True))) for e in ends]
+            assert_allclose(natural.log_mass(law, lower, upper), exact, rtol=1e-13, atol=1e-14)

@@ -246,3 +246,59 @@ def test_a_fit_can_be_drawn(prior):
     fit = bw.OneSample(se=1.0, within=bw.Between(0, 2), prior=prior).fit(0.3)
     assert hasattr(fit.posterior, "pmf") == (prior == "boundary")
     assert "posterior" in fit.plot(ax=Figure().add_subplot()).get_legend_handles_labels()[1]
+
+
+@pytest.mark.parametrize("tolerance", [0.1, 0.3, 1.7])
+def test_quantiles_of_the_boundary_posterior_are_its_atoms(tolerance):
+    x = np.linspace(-1, 1, 41)
+    ball = bw.OneSample(se=0.7, within=bw.Ball(tolerance), prior="boundary").fit(x[:, None])
+    moved = bw.TwoSample(se1=0.7, se2=0, difference=bw.Near(tolerance), prior="boundary")
+    share = 1 / (1 + np.exp(2 * tolerance * x / 0.7**2))
+    for law, centre in (ball.of(0).posterior, 0.0), (moved.fit(x + 0.2, 0.2).posterior, 0.2):
+        lowest = law.ppf(1e-6)
+        assert np.all(lowest == centre - tolerance)
+        assert np.all(law.isf(1e-6) == centre + tolerance)
+        assert_allclose([law.pmf(lowest), law.cdf(lowest)], [share, share], rtol=1e-13)
+
+
+def test_a_radius_with_a_largest_value_has_credible_intervals():
+    fit = bw.OneSample(se=1.0, within=bw.Ball(stats.uniform(1, 2))).fit([1.0, 2.0, 0.5])
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+
+    def mass_above(start):
+        """Over the first coordinate t, and the radii m that reach it."""
+        t = start + (3 - start) * (nodes + 1) / 2
+        least = np.maximum(np.abs(t), 1)[:, None]
+        m = least + (3 - least) * (nodes + 1) / 2
+        rest = stats.ncx2.cdf(m**2 - t[:, None] ** 2, 2, 4.25) / m**3 * (3 - least)
+        return (3 - start) * (stats.norm.pdf(t - 1) * (rest @ weights)) @ weights
+
+    tails = np.array([1e-2, 1e-9])
+    near, far = map(mass_above, fit.of(0).posterior.isf(tails))
+    assert far / near == pytest.approx(1e-7, rel=1e-8)
+
+
+def test_the_thin_tail_beside_the_largest_tolerance():
+    law = bw.OneSample(se=0.7, within=bw.Near(stats.uniform(1, 2))).fit(1e6).posterior
+    # The prior falls to 0 in a straight line, so the distance from 3 has a gamma law.
+    expected = stats.gamma(2, scale=0.7**2 / (1e6 - 3)).ppf(1e-6)
+    assert 3 - law.isf(1e-6) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("bound", [stats.uniform(2, 1e-12), stats.gamma(1e10, scale=2e-10)])
+def test_a_bound_as_narrow_as_rounding_allows(bound):
+    for kind, x in (bw.Ball, [1.0, 0.5]), (bw.AtLeast, 1.0):
+        fixed, narrow = (
+            bw.TwoSample(se1=1, se2=1, difference=kind(m)).fit(x, 0) for m in (2, bound)
+        )
+        assert_allclose(narrow.estimate(), fixed.estimate(), atol=1e-8)
+        # SciPy's own gamma density has only four or five digits at this shape.
+        assert_allclose(narrow.posterior.std(), fixed.posterior.std(), atol=1e-5)
+
+
+def test_a_coordinate_under_a_radius_as_narrow_as_rounding_allows():
+    fixed, narrow = (
+        bw.OneSample(se=0.7, within=bw.Ball(m)).fit([1.0, 0.5]).of(0).interval(0.9, "equal-tailed")
+        for m in (2, stats.uniform(2, 1e-12))
+    )
+    assert_allclose(narrow, fixed, atol=1e-5)  # doubles put just 2,000 points in that range

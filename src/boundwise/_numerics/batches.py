@@ -58,7 +58,8 @@ def over_rows(
     if not varying:
         results = np.repeat(directly(), size, axis=1)
     elif len(varying) <= most_varying:
-        results = interpolate(directly, np.stack(varying), outputs, np.fmin.reduce(unit, axis=None))
+        unit = np.ravel(unit) if np.shape(unit) == shape else np.fmin.reduce(unit, axis=None)
+        results = interpolate(directly, np.stack(varying), outputs, unit)
     else:
         results = directly(*varying)
     shaped = results.reshape(outputs, *shape)

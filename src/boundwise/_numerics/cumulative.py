@@ -14,7 +14,7 @@ from boundwise._numerics.runner import map_rows
 from boundwise._numerics.steps import Steps
 
 # The polynomials have an absolute error, so thinner tails than this are integrated afresh.
-_THIN = 1e-3
+THIN = 1e-3
 _STARTS = np.linspace(0.0, 1.0, 17)
 
 
@@ -24,10 +24,10 @@ class Cumulative:
     def __init__(self, law: Law) -> None:
         self._law = law
         self._layout, marks = panels.layout_of(law)
-        found, self._log_total = panels.cover(law, self._layout, marks)
+        found, self.log_total = panels.cover(law, self._layout, marks)
         found = pick(found, np.lexsort((found.left, found.row)))
         row, self._left, self._width = found.row, found.left, found.right - found.left
-        share = np.exp(found.level - self._log_total[row])
+        share = np.exp(found.level - self.log_total[row])
         share /= np.bincount(row, share * found.mass)[row]
         density, self._mass = found.values * share[:, None], found.mass * share
         self._density = chebyshev.product(density, chebyshev.TO_SERIES)
@@ -65,7 +65,8 @@ class Cumulative:
         starts = self._left[np.minimum(self._first[row] + count, self._last[row])]
         return np.hstack([starts, (self._left + self._width)[self._last[row]]])
 
-    def _cdf(self, row: Any, v: Floats) -> Floats:
+    def rough_cdf(self, row: Any, v: Floats) -> Floats:
+        """Its accuracy is absolute."""
         panel = self._panel(self._left, row, v)
         fraction = np.clip((v - self._left[panel]) / self._width[panel], 0.0, 1.0)
         part = chebyshev.evaluate(self._integral, panel, fraction)
@@ -96,16 +97,16 @@ class Cumulative:
     def _log_thin_tail(self, row: Any, v: Floats, sign: Floats) -> Floats:
         law = map_rows(lambda a: a + np.zeros(len(row)), pick(self._law, row))
         ends = np.where(sign > 0, -math.inf, v), np.where(sign > 0, v, math.inf)
-        tail: Floats = panels.total_between(law, *ends) - self._log_total[row]
+        tail: Floats = panels.total_between(law, *ends) - self.log_total[row]
         return tail
 
     def log_tail(self, row: Any, v: Floats, sign: Floats) -> Floats:
         """log P(V ≤ v) where `sign` is 1, and log P(V > v) where it is −1."""
-        below = self._cdf(row, v)
+        below = self.rough_cdf(row, v)
         side = np.where(below < 0.5, 1.0, -1.0)
         smaller = np.log(np.minimum(below, 1 - below))
         outside = (v <= self._layout.lower[row]) | (v >= self._layout.upper[row])
-        thin = (smaller < math.log(_THIN)) & ~outside
+        thin = (smaller < math.log(THIN)) & ~outside
         if thin.any():
             smaller[thin] = self._log_thin_tail(row[thin], v[thin], side[thin])
         smaller[outside] = -math.inf
@@ -118,14 +119,14 @@ class Cumulative:
         start = np.maximum(p, 1e-10)
         v, density = self._inverse(row, np.where(sign > 0, start, 1 - start))
         lower, upper = self._layout.lower[row], self._layout.upper[row]
-        thin = (p < _THIN) & (p > 0)
+        thin = (p < THIN) & (p > 0)
 
         def error(point: Floats, _: None) -> tuple[Floats, Floats]:
             live = ~np.isnan(point)
             log_tail, log_density = np.full((2, len(point)), np.nan)
             log_tail[live] = self._log_thin_tail(row[live], point[live], sign[live])
             log_density[live] = pick(self._law, row[live]).log(point[live])
-            slope = np.exp(log_density - self._log_total[row] - log_tail)
+            slope = np.exp(log_density - self.log_total[row] - log_tail)
             return sign * (log_tail - np.log(p)), slope
 
         if thin.any():

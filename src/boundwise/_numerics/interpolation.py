@@ -111,10 +111,10 @@ def _fit(box: _Box, found: Floats, unit: float) -> tuple[Floats | None, int]:
 
 
 @np.errstate(all="ignore")
-def interpolate(f: Callable[..., Floats], points: Floats, outputs: int, unit: float) -> Floats:
+def interpolate(f: Callable[..., Floats], points: Floats, outputs: int, unit: Any) -> Floats:
     """`f(*points)`, from a polynomial wherever one serves enough points, and directly elsewhere.
 
-    The error is about 1e-12 times the sum of `unit` and the result.
+    The error is about 1e-12 times the sum of the result and `unit`, which may differ by point.
     """
     cost, count = COUNT ** len(points), points.shape[1]
     if count < 6 * cost:
@@ -136,7 +136,8 @@ def interpolate(f: Callable[..., Floats], points: Floats, outputs: int, unit: fl
         if boxes:
             found = f(*np.hstack([box.trial_points() for box in boxes]))
             for box, values in zip(boxes, np.split(found, len(boxes), axis=1), strict=True):
-                series, axis = _fit(box, values, unit)
+                least = np.fmin.reduce(unit[box.rows]) if np.ndim(unit) else unit
+                series, axis = _fit(box, values, least)
                 if series is not None:
                     results[:, box.rows] = box.evaluate(series, box.points)
                 elif box.width[axis] > 0:

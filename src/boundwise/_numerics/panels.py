@@ -15,7 +15,7 @@ from boundwise._numerics.batches import over_rows, pick
 from boundwise._numerics.quadrature import Floats
 from boundwise._numerics.runner import shape_of
 
-_TOLERANCE = 2e-12
+TOLERANCE = 2e-12
 _MOST_PANELS = 20_000
 _FURTHEST = 1e100
 """A moment that has not settled this many steps out is infinite."""
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
 
     Every peak must be near one of the `landmarks`, or be the only one between two of them. `step`
     is a typical width, and `noise` the error of the log weight. An `atomic` weight is a mass at
-    each landmark and nothing else.
+    each landmark and nothing else. A weight that adds `origin` to its variable rounds it as well.
     """
 
     lower: Any
@@ -35,6 +35,7 @@ class Layout(NamedTuple):
     step: Any
     noise: Any = 0.0
     atomic: bool = False
+    origin: Any = 0.0
 
 
 class Law(Protocol):
@@ -65,12 +66,12 @@ def layout_of(law: Law) -> tuple[Layout, Floats]:
     rows = math.prod(shape_of(law))
     layout = pick(law, np.s_[:, None]).layout()
     blank = np.zeros((rows, 1))
-    lower, upper, step, noise = ((blank + layout[i])[:, 0] for i in (0, 1, 3, 4))
+    lower, upper, step, noise, origin = ((blank + layout[i])[:, 0] for i in (0, 1, 3, 4, 6))
     marks = np.hstack([blank + mark for mark in layout.landmarks])
-    return Layout(lower, upper, [], step, noise, layout.atomic), marks
+    return Layout(lower, upper, [], step, noise, layout.atomic, origin), marks
 
 
-def _sample(law: Law, noise: Floats, row: Any, left: Floats, right: Floats, streak: Any) -> Panels:
+def _sample(law: Law, layout: Layout, row: Any, left: Floats, right: Floats, streak: Any) -> Panels:
     width = right - left
     grain = 4e-16 * np.maximum(np.abs(left), np.abs(right))
     points = left[:, None] + width[:, None] * chebyshev.NODES
@@ -82,7 +83,8 @@ def _sample(law: Law, noise: Floats, row: Any, left: Floats, right: Floats, stre
     level = logs.max(axis=1)
     values = np.exp(logs - np.maximum(level, -1e308)[:, None])
     mass = width * np.einsum("ij,j", values, chebyshev.WEIGHTS)
-    rounding = noise[row] + 2e-15 * np.abs(level) + 30 * grain / width
+    grain = grain + 4e-16 * np.abs(layout.origin[row])
+    rounding = layout.noise[row] + 2e-15 * np.abs(level) + 30 * grain / width
     excess = np.fmax(width * chebyshev.unresolved(values) - rounding * mass, 0.0)
     return Panels(row, left, right, level, values, mass, excess, streak)
 
@@ -108,7 +110,7 @@ def cover(law: Law, layout: Layout, marks: Floats, order: int = 0) -> tuple[Pane
     edges = np.column_stack([outer[0], edges, outer[1]])
     start, stop = outer
     row, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
-    panels = _sample(law, layout.noise, row, edges[row, column], edges[row, column + 1], 0 * row)
+    panels = _sample(law, layout, row, edges[row, column], edges[row, column + 1], 0 * row)
     middle = edges[:, edges.shape[1] // 2]
     while True:
         row, left, right, level, values, mass, excess, streak = panels
@@ -120,7 +122,8 @@ def cover(law: Law, layout: Layout, marks: Floats, order: int = 0) -> tuple[Pane
         up = (right == stop[row]) & (right < upper[row]) & (beyond * values[:, -1] > 1e-16)
         endless = (down | up) & (width > _FURTHEST * step[row])
         down, up = down & ~endless, up & ~endless
-        split = share * excess > _TOLERANCE
+        # An error far below the noise of the whole row is not worth mending.
+        split = share * excess > TOLERANCE + 1e-4 * np.minimum(layout.noise[row], 1.0)
         if not (split.any() or down.any() or up.any()):
             totals[row[endless]] = math.inf
             return panels, totals
@@ -138,7 +141,7 @@ def cover(law: Law, layout: Layout, marks: Floats, order: int = 0) -> tuple[Pane
             (up, right, stop[row], 0 * row),
         ]
         chosen = [[field[which] for field in (row, *fields)] for which, *fields in parts]
-        new = _sample(law, layout.noise, *map(np.concatenate, zip(*chosen, strict=True)))
+        new = _sample(law, layout, *map(np.concatenate, zip(*chosen, strict=True)))
         pairs = zip(panels, new, strict=True)
         panels = Panels._make(np.concatenate([old[~split], added]) for old, added in pairs)
 

@@ -24,8 +24,8 @@ class Steps:
         total: Floats = np.logaddexp.reduce(np.where(chosen, self._logs[row], -math.inf), axis=1)
         return np.minimum(total, 0.0)
 
-    def log_mass_at(self, row: Any, v: Floats) -> Floats:
-        return self._log_mass(row, self._points[row] == v[:, None])
+    def log_mass_near(self, row: Any, v: Floats, slack: Floats) -> Floats:
+        return self._log_mass(row, np.abs(self._points[row] - v[:, None]) <= slack[:, None])
 
     def log_tail(self, row: Any, v: Floats, sign: Floats) -> Floats:
         return self._log_mass(row, (self._points[row] <= v[:, None]) == (sign[:, None] > 0))

@@ -11,13 +11,13 @@ import numpy as np
 
 from boundwise._numerics import panels
 from boundwise._numerics.panels import Layout
-from boundwise._truncated.components import HalfLine, Pair, Segment, Solid, Sphere
+from boundwise._truncated import holding
+from boundwise._truncated.components import Pair, Segment, Solid, Sphere
 from boundwise._truncated.weights import Ends
 
 AROUND = np.array([-8.5, -4.5, -1.5, 1.5, 4.5, 8.5])
 """Panels that resolve a standard normal peak."""
 
-_LADDER = 4.0 ** np.arange(1, 25)  # panels that resolve a power of m
 _MOST_LANDMARKS = 32
 
 
@@ -33,8 +33,8 @@ class Single(NamedTuple):
     def landmarks(self) -> list[Any]:
         return [self.m]
 
-    def noise(self) -> float:
-        """The error of the evidence."""
+    def noise(self, mu: Any, s: Any) -> float:
+        """The error of the evidence for estimates near `mu`."""
         return 2e-14
 
     def is_atomic(self) -> bool:
@@ -70,8 +70,14 @@ class Mixture(NamedTuple):
             marks += [end for end in self.component.ends(some) if not np.all(np.isinf(end))]
         return marks
 
-    def noise(self) -> Any:
-        return 2e-12 + self.weights.layout().noise
+    def noise(self, mu: Any, s: Any) -> Any:
+        return self._rounding(mu, s) + self.weights.layout().noise
+
+    def _rounding(self, mu: Any, s: Any) -> Any:
+        """Rounding m matters more, the more steeply the likelihood falls from the nearest end."""
+        nearest = np.clip(mu, *self.ends())
+        steepness = np.abs(nearest / s) * (1 + np.abs(mu - nearest) / s)
+        return panels.TOLERANCE + 4e-15 * steepness
 
     def is_atomic(self) -> bool:
         """Whether a law with `log` as its factor is. Points are mixed by `Latent` instead."""
@@ -82,17 +88,15 @@ class Mixture(NamedTuple):
         m, family, constant = self.component.reaching(v), self.component, 0.0
         if isinstance(family, Segment):
             family, constant = Solid(1.0), math.log(2)
-        if isinstance(self.component, HalfLine) or self.weights.layout().atomic:
-            return panels.log_total(_Holding(self.weights, family, m, None)) - constant
-        # The density has a pole at the centre, and is far smoother in the log of the distance.
-        log_m = np.log(np.maximum(m, 1e-300))
-        return panels.log_total(_Holding(self.weights, family, None, log_m)) - constant
+        return holding.log_density(self.weights, family, m) - constant
 
     def evidence(self, mu: Any, s: Any) -> Any:
         """As for a component, with the distance measured from the `ends` of the whole prior."""
         if isinstance(self.weights, Ends):
             return self.weights.seen(mu, s)[0]
-        return panels.log_total(Latent(self, mu, s))
+        # Most of the weights' own noise averages out.
+        error = self._rounding(mu, s) + 0.01 * self.weights.layout().noise
+        return panels.log_total(Latent(self, mu, s), unit=error / panels.TOLERANCE)
 
     def mean(self, mu: Any, s: Any) -> Any:
         """The posterior mean."""
@@ -129,24 +133,3 @@ class Latent(NamedTuple):
         around = self.prior.component.reaching(nearest) + step * AROUND
         marks = [*layout.landmarks, around]
         return layout._replace(landmarks=marks, step=np.minimum(layout.step, 4 * step))
-
-
-class _Holding(NamedTuple):
-    """What each m adds to the prior's density at a point. `m` or `log_m` just reaches the point."""
-
-    weights: Any
-    family: HalfLine | Solid
-    m: Any
-    log_m: Any
-
-    def log(self, m: Any) -> Any:
-        return self.weights.log(m) - self.family.log_volume(m)
-
-    def layout(self) -> Layout:
-        layout: Layout = self.weights.layout()
-        lower, upper = self.family.holding(np.exp(self.log_m) if self.m is None else self.m)
-        lower, upper = np.maximum(layout.lower, lower), np.minimum(layout.upper, upper)
-        marks = layout.landmarks
-        if self.m is None:
-            marks = [*marks, np.minimum(lower * _LADDER, lower + layout.step)]
-        return layout._replace(lower=lower, upper=upper, landmarks=marks)

@@ -5,6 +5,7 @@ direction of d.
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,23 +13,61 @@ import numpy as np
 from boundwise._numerics import panels
 from boundwise._numerics.batches import over_rows, pick
 from boundwise._numerics.bessel import mean_cosine
+from boundwise._numerics.compiler import compiled, jitable
+from boundwise._numerics.elementary import hypot
+from boundwise._numerics.lanes import Lanes, maximum, where
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.runner import run
+from boundwise._numerics.threads import in_slices
 from boundwise._truncated.ball import log_shell
-from boundwise._truncated.mixtures import AROUND
-from boundwise._truncated.tilted import Tilted, fast_hypot
+from boundwise._truncated.mixtures import AROUND, Mixture
+from boundwise._truncated.tilted import Tilted
 
 
-@np.errstate(all="ignore")
-def polar(law: Tilted, along: Any, across: Any) -> tuple[Any, Any]:
+def split(x: Any, centre: Any, axis: Any, scale: Any) -> tuple[Any, Any]:
+    """The part of (x − centre)/scale along the unit vector `axis`, and the length of the rest."""
+    *shape, dimension = np.broadcast_shapes(x.shape, centre.shape, axis.shape)
+    x, centre, axis = (_as_lines(a, (*shape, dimension)) for a in (x, centre, axis))
+    inverse = np.broadcast_to(1 / scale, shape).flatten()
+    parts = np.empty((2, len(inverse)))
+    in_slices(partial(_split, x, centre, axis, inverse, parts), len(inverse), 4096)
+    along, across = parts.reshape(2, *shape)
+    return along, across
+
+
+def _as_lines(vectors: Any, shape: tuple[int, ...]) -> Any:
+    lines = np.ascontiguousarray(np.broadcast_to(vectors, shape)).reshape(-1, shape[-1])
+    lines.flags.writeable = False  # or else it would be another type to compile for
+    return lines
+
+
+@compiled
+def _split(x: Any, centre: Any, axis: Any, inverse: Any, parts: Any, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        along, size, squares = 0.0, 0.0, 0.0
+        for j in range(x.shape[1]):
+            along += (x[i, j] - centre[i, j]) * axis[i, j]
+            size += abs(x[i, j] - centre[i, j])
+        for j in range(x.shape[1]):
+            rest = (x[i, j] - centre[i, j] - along * axis[i, j]) * inverse[i]
+            squares += rest * rest
+        parts[0, i] = along * inverse[i]
+        parts[1, i] = size if size == math.inf else math.sqrt(squares)
+
+
+def polar(law: Tilted, along: Any, across: Any) -> Any:
     """z at the offset u, and how far the log density there is below that in the direction of d."""
-    anchor = law.anchor()
+    return run(_polar, along, across, law.anchor(), law.d / law.kappa, outputs=2)
+
+
+@jitable
+def _polar(along: Lanes, across: Lanes, anchor: Lanes, distance: Lanes) -> tuple[Lanes, Lanes]:
     forward = anchor + along
-    length = fast_hypot(forward, across)
-    z = (along * (anchor + forward) + across * across) / np.maximum(length + anchor, 1e-300)
-    turned = np.where(forward > 0, across * across / (length + forward), length - forward)
-    return z, turned * (law.d / law.kappa)
+    length = hypot(forward, across)
+    z = (along * (anchor + forward) + across * across) / maximum(length + anchor, 1e-300)
+    turned = where(forward > 0.0, across * across / (length + forward), length - forward)
+    return z, turned * distance
 
 
 @np.errstate(all="ignore")
@@ -112,8 +151,6 @@ class Coordinate(NamedTuple):
             for side in (-1, 1)
         ]
         upper, lower = poles[1], poles[0]
-        if radial.atomic and np.all(self.law.dimension == 1):
-            return Layout(lower, upper, poles[2:], 1.0, atomic=True)
         mean, spread = self.moments()
         spread = spread / np.sqrt(self.power)
         marks = [*poles[2:], -anchor * self.cos, mean + spread * AROUND]
@@ -153,4 +190,10 @@ class _Across(NamedTuple):
         others, upper = self.law.dimension - 2, self._at(radial.upper)
         centre = np.minimum(others / (start + np.hypot(start, np.sqrt(others + 1))), upper)
         marks = [*map(self._at, radial.landmarks[:-1]), centre + AROUND]
-        return Layout(-start, upper, marks, 4.0, radial.noise)
+        noise = radial.noise
+        if self.law.blur is None and isinstance(self.law.prior, Mixture):
+            # Where a mixture's density falls steeply, rounding the length is the main error.
+            shortest = self.law.kappa * np.abs(self.law.anchor() * self.cos + self.w)
+            here, nearer = (self.law.prior.log(shortest * k) for k in (1.0, 1 - 1e-14))
+            noise = noise + np.fmin(np.abs(nearer - here), 1e3)
+        return Layout(-start, upper, marks, 4.0, noise)

@@ -13,17 +13,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._numerics import panels
-from boundwise._numerics.elementary import hypot
+from boundwise._numerics.compiler import jitable
+from boundwise._numerics.elementary import clip, hypot
+from boundwise._numerics.lanes import Lanes
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.runner import run
 from boundwise._truncated.ball import log_shell
-from boundwise._truncated.mixtures import AROUND, Prior
+from boundwise._truncated.mixtures import AROUND, Mixture, Prior
 
 
 def fast_hypot(a: Any, b: Any) -> Any:
     """NumPy's starts sooner, and the kernel is several times faster."""
     return np.hypot(a, b) if np.size(a) + np.size(b) < 4096 else run(hypot, a, b)
+
+
+@jitable
+def _blurred_drop(
+    z: Lanes, d: Lanes, lower: Lanes, upper: Lanes, kappa: Lanes, edge: Lanes
+) -> tuple[Lanes, Lanes]:
+    """v, and how far the two normal factors there are below their product at v*."""
+    nearest, total, step = clip(d, lower, upper), hypot(kappa, edge), kappa * z
+    share = (edge / total) * (edge / total)
+    gap = (d - nearest) * share
+    moved = clip(gap + step, lower - nearest, upper - nearest)
+    outside = (step - moved) / edge
+    drop = 0.5 * (z * z + outside * outside) - (gap / edge) * (moved / edge)
+    return d * share + nearest * (kappa / total) * (kappa / total) + step, drop
 
 
 class Tilted(NamedTuple):
@@ -56,16 +72,13 @@ class Tilted(NamedTuple):
 
     def profile(self, z: Any) -> Any:
         """The log weight, without the factor that a vector's directions add."""
-        (lower, upper), nearest = self.prior.ends(), self.nearest()
-        step = self.kappa * z
+        lower, upper = self.prior.ends()
         if self.blur is None:
+            nearest = self.nearest()
             drop = z * (0.5 * z + (nearest - self.d) / self.kappa)
-            return self.prior.log(np.clip(nearest + step, lower, upper)) - drop
-        edge, total = self._spreads()
-        gap = (self.d - nearest) * (edge / total) ** 2
-        moved = np.clip(gap + step, lower - nearest, upper - nearest)
-        drop = 0.5 * (z * z + ((step - moved) / edge) ** 2) - (gap / edge) * (moved / edge)
-        v = self.kappa * self.anchor() + step
+            return self.prior.log(np.clip(nearest + self.kappa * z, lower, upper)) - drop
+        edge = self.blur / np.sqrt(self.power)
+        v, drop = run(_blurred_drop, z, self.d, lower, upper, self.kappa, edge, outputs=2)
         v = v if self.dimension is None else np.maximum(v, 0.0)
         return self.power * self.prior.evidence(v, self.blur) - drop
 
@@ -80,7 +93,7 @@ class Tilted(NamedTuple):
     def layout(self) -> Layout:
         lower, upper, step = -math.inf, math.inf, 1.0
         marks = [self.pulled_to(mark) for mark in self.prior.landmarks()]
-        noise = self.power * self.prior.noise()
+        noise = self.power * self.prior.noise(self.d, self._spreads()[1])
         if self.blur is None:
             lower, upper = map(self.pulled_to, self.prior.ends())
             if self.prior.is_atomic():
@@ -91,7 +104,11 @@ class Tilted(NamedTuple):
             anchor, others = self.anchor(), self.dimension - 1
             lower, noise = np.maximum(lower, -anchor), noise * self.dimension
             centre = np.minimum(others / (anchor + np.hypot(anchor, np.sqrt(others + 1))), upper)
-        return Layout(lower, upper, [*marks, centre + step * AROUND], 4 * step, noise)
+        marks.append(centre + step * AROUND)
+        # A mixture's density may fade to 0 at an end, where rounding v is then felt.
+        is_felt = self.blur is None and isinstance(self.prior, Mixture)
+        origin = self.nearest() / self.kappa if is_felt else 0.0
+        return Layout(lower, upper, marks, 4 * step, noise, origin=origin)
 
     def log_total(self) -> Any:
         """The log of the weight's integral. At power 1 it is the evidence for d."""

@@ -64,14 +64,15 @@ class Continuous:
         quantiles = (distribution.ppf if is_classic else distribution.icdf)(_PROBABILITIES)
         median, gaps = quantiles[len(quantiles) // 2], np.diff(quantiles[1:-1])
         # Quantiles crowd together at a mode, however narrow it is.
-        is_mode = (gaps[1:-1] < 0.999 * gaps[:-2]) & (gaps[1:-1] <= 1.001 * gaps[2:])
+        fall = gaps[:-2] - gaps[1:-1] - 1e-15 * abs(median)
+        is_mode = (fall > 0.001 * gaps[:-2]) & (gaps[1:-1] <= 1.001 * gaps[2:])
         self.step = float(max(quantiles[-26] - quantiles[25], 1e-14 * abs(median), 1e-300))
         modes = quantiles[2:-3][is_mode]
         self._slivers = list(self._poles(float(quantiles[-1] - quantiles[0])))
         edges = [edge for start, stop, _ in self._slivers for edge in (start, stop)]
         marks = np.r_[self.support, quantiles[[0, -1]], modes if modes.size else median, edges]
         self.landmarks = np.unique(marks[np.isfinite(marks)])
-        self.noise = 1e-15 * abs(median) / self.step
+        self.noise = 1e-15 * abs(median) / self.step + self._jitter(quantiles[20::50], gaps[19::50])
         self._fingerprint = self(self.landmarks)
         lost = np.expm1(panels.log_total(Given(self, *self.support)))
         if not abs(lost) < 1e-6 + 100 * self.noise:
@@ -88,6 +89,12 @@ class Continuous:
                     "SciPy lost the parameters of a distribution in copying it. "
                     "Use a classic frozen one, such as stats.norm in place of stats.Normal."
                 )
+
+    def _jitter(self, points: Floats, gaps: Floats) -> float:
+        """The rounding error of SciPy's log density, which is large for a large shape parameter."""
+        logs = self(points[:, None] + 1e-3 * gaps[:, None] * np.arange(16))
+        # The least of a few places, since one of them may hold a jump.
+        return float(np.fmin.reduce(np.abs(np.diff(logs, 5)).max(axis=1), initial=1e-3))
 
     def _poles(self, spread: float) -> Any:
         """Doubles cannot follow an infinite density at an end, so a sliver there is made flat."""

@@ -15,10 +15,10 @@ from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise.distributions import contrasts
 from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape
 from boundwise.distributions.contrasts import Contrasts, Source
-from boundwise.distributions.coordinates import as_vectors
+from boundwise.distributions.coordinates import as_vectors, weights_of
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.joint_predictive import JointPredictive
-from boundwise.distributions.rows import ByRow, last_axis, weights_of
+from boundwise.distributions.rows import ByRow, last_axis
 from boundwise.distributions.sampled import by_precision, least_loss, sampled
 
 # The n-th power multiplies rounding errors by n, while the density differs from its limit by 1/n.

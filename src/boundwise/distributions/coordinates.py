@@ -32,11 +32,19 @@ def checked_index(which: int, dimension: int) -> int:
 
 
 def weights_of(which: Any, dimension: int) -> Values:
-    """The contrast that an index or a list of weights stands for."""
+    """The weights of contrasts, on the last axis, from themselves or from a coordinate's index."""
     if is_index(which):
         return (np.arange(dimension) == checked_index(which, dimension)).astype(float)
-    weights = finite("A contrast's weight", which)
-    if np.shape(weights) != (dimension,) or np.isnan(weights).any() or not weights.any():
+    weights = finite("weights", which)
+    if np.shape(weights)[-1:] != (dimension,):
+        raise ValueError(f"A contrast needs {dimension} weights, not shape {np.shape(weights)}.")
+    return weights
+
+
+def one_contrast(which: Any, dimension: int) -> Values:
+    """As `weights_of`, where all rows must share the contrast."""
+    weights = weights_of(which, dimension)
+    if weights.ndim > 1 or np.isnan(weights).any() or not weights.any():
         raise ValueError(
             f"A contrast needs {dimension} weights, not all zero and none missing, but got {which}."
         )

@@ -10,9 +10,8 @@ from boundwise._checks import Values
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
 from boundwise.distributions.base import Distribution, Seed, Shape
-from boundwise.distributions.coordinates import as_vectors
+from boundwise.distributions.coordinates import as_vectors, weights_of
 from boundwise.distributions.joint import JointDistribution
-from boundwise.distributions.rows import weights_of
 
 
 class JointPredictive(JointDistribution):

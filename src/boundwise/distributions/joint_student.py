@@ -14,7 +14,7 @@ from boundwise._truncated.interval import Cut
 from boundwise.constraints.projection import cholesky
 from boundwise.constraints.region import covariance
 from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape
-from boundwise.distributions.coordinates import as_vectors, weights_of
+from boundwise.distributions.coordinates import as_vectors, one_contrast
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.truncated import Normal, Student
 
@@ -103,7 +103,7 @@ class JointStudent(JointDistribution):
         return self._centre + self._scale * noise
 
     def marginal(self, which: Any) -> Distribution:
-        weights = weights_of(which, self._centre.shape[-1])
+        weights = one_contrast(which, self._centre.shape[-1])
         if self._df.shape[-1] > 1 and np.count_nonzero(weights) > 1:
             raise UnsupportedError(
                 "A contrast of groups with their own variances is no Student law. "

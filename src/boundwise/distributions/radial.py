@@ -10,11 +10,14 @@ from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.runner import map_rows
 from boundwise._truncated import radial
+from boundwise._truncated.components import Point
+from boundwise._truncated.mixtures import Latent, Mixture
 from boundwise._truncated.radial import Coordinate
 from boundwise._truncated.tilted import Tilted
+from boundwise._truncated.weights import Ends
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Seed, Shape
-from boundwise.distributions.coordinates import as_vectors, weights_of
+from boundwise.distributions.coordinates import as_vectors, one_contrast
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.tabulated import Placed, Tabulated
 from boundwise.distributions.tilted import RadialMarginal
@@ -68,11 +71,8 @@ class Radial(JointDistribution):
         if self._law.blur is None and self._law.prior.is_atomic():
             raise UnsupportedError("A distribution on the surface of a ball has no density.")
         dimension = self._centre.shape[-1]
-        u = (as_vectors("x", x, dimension) - self._centre) / self._scale
-        along = np.einsum("...i,...i", u, self._axis)
-        across = length(u - along[..., None] * self._axis)
-        if np.isnan(across).any():
-            across = np.where(np.isinf(u).any(axis=-1) & ~np.isnan(u).any(axis=-1), np.inf, across)
+        vectors = as_vectors("x", x, dimension), self._centre, self._axis
+        along, across = radial.split(*vectors, self._scale[..., 0])
         log_volume = dimension * np.log(self._scale[..., 0])
         return radial.log_density(self._law, along, across) - self._log_total - log_volume
 
@@ -90,21 +90,31 @@ class Radial(JointDistribution):
         return self._centre + self._scale * u
 
     def marginal(self, which: Any) -> Distribution:
-        return self._projected(weights_of(which, self._centre.shape[-1]))
+        return self._projected(one_contrast(which, self._centre.shape[-1]))
 
     def _projected(self, weights: Values, power: float = 1.0) -> Tabulated:
         """The law of a contrast, with its density raised to `power`."""
         size = length(weights)
         cos = self._axis @ (weights / size)
         sin = length(self._axis - cos[..., None] * (weights / size))
-        law = Coordinate(self._law, cos, sin, power)
-        placed = Placed(law, self._centre @ weights, self._scale[..., 0] * size)
-        return RadialMarginal._unchecked(placed)
+        return _marginal(
+            self._law, cos, sin, power, self._centre @ weights, self._scale[..., 0], size
+        )
 
     def _coordinates(self) -> Tabulated:
         """Every coordinate's marginal, along the last axis."""
+        law = map_rows(lambda a: np.asarray(a)[..., None], self._law)
         sin = np.sqrt(np.maximum(1 - self._axis**2, 0.0))
-        law = Coordinate(
-            map_rows(lambda a: np.asarray(a)[..., None], self._law), self._axis, sin, 1.0
-        )
-        return RadialMarginal._unchecked(Placed(law, self._centre, self._scale))
+        return _marginal(law, self._axis, sin, 1.0, self._centre, self._scale, 1.0)
+
+
+def _marginal(
+    law: Tilted, cos: Values, sin: Values, power: float, centre: Values, scale: Values, size: Values
+) -> Tabulated:
+    """Of a contrast whose weights have the length `size`, and make that angle with d."""
+    if law.blur is None and law.prior.is_atomic() and np.all(law.dimension == 1):
+        # The surface is two points, which stay exact if they are measured from its middle.
+        radius = law.nearest()
+        ends = Latent(Mixture(Point(), Ends(-radius, radius)), cos * law.d, law.kappa)
+        return Tabulated._unchecked(Placed(ends, centre - size * cos * radius, size))
+    return RadialMarginal._unchecked(Placed(Coordinate(law, cos, sin, power), centre, scale * size))

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
 from boundwise.distributions.base import Distribution, Seed, Shape
-from boundwise.distributions.coordinates import as_vectors
+from boundwise.distributions.coordinates import as_vectors, weights_of
 from boundwise.distributions.joint import JointDistribution
-from boundwise.distributions.rows import weights_of
 
 
 class Reordered(JointDistribution):

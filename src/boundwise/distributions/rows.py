@@ -1,7 +1,6 @@
 """Keep the rows of a vector distribution that are present, and put results back in their places."""
 
 import math
-import operator
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,6 @@ from boundwise._immutable import Immutable
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
 from boundwise.distributions.base import Shape
-from boundwise.distributions.coordinates import checked_index
 
 
 class ByRow(Immutable):
@@ -148,13 +146,3 @@ def bounds(lower: ArrayLike, upper: ArrayLike, size: int) -> tuple[Any, Any]:
     low, high = last_axis("lower", low, size), last_axis("upper", high, size)
     checks.common_shape(lower=low, upper=high)
     return low, high
-
-
-def weights_of(which: Any, size: int) -> Any:
-    """The weights of a contrast, from themselves or from the index of a coordinate."""
-    if np.ndim(which):
-        weights = checks.finite("weights", which)
-        if weights.shape[-1] != size:
-            raise ValueError(f"A contrast needs {size} weights, but got shape {weights.shape}.")
-        return weights
-    return (np.arange(size) == checked_index(operator.index(which), size)) * 1.0

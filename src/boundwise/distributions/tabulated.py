@@ -141,7 +141,17 @@ class Atomic(Tabulated):
 
     def pmf(self, x: ArrayLike) -> Values:
         """The probability of exactly `x`."""
-        return np.exp(self._ask("log_mass_at", self._variable(as_floats("x", x))))
+        y = as_floats("x", x)
+        return np.exp(self._ask("log_mass_near", self._variable(y), self._slack(y)))
+
+    def _slack(self, y: Values) -> Values:
+        """How far from its atom an outcome's variable may be, after rounding there and back."""
+        _, location, scale = self._parameters
+        exact = ((location == 0) & (scale == 1)) | np.isinf(y)
+        return np.where(exact, 0.0, 5e-16 * (np.abs(y) + np.abs(location)) / scale)
+
+    def _log_tail(self, y: Values, sign: float) -> Values:
+        return np.minimum(self._ask("log_tail", self._variable(y) + self._slack(y), sign), 0.0)
 
     def _log_density(self, y: Values) -> Values:
         raise UnsupportedError("A discrete distribution has no density. Use pmf or cdf.")

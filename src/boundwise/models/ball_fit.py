@@ -16,7 +16,7 @@ from boundwise._truncated.mixtures import Latent, Mixture, Prior, Single
 from boundwise._truncated.tilted import Tilted
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
-from boundwise.distributions.coordinates import weights_of
+from boundwise.distributions.coordinates import one_contrast
 from boundwise.distributions.radial import Radial
 from boundwise.distributions.tabulated import Placed, Tabulated
 from boundwise.losses import Alpha, PointLoss, is_squared
@@ -100,7 +100,10 @@ class BallFit(VectorFit):
 
     def _theta(self, size: Values) -> Values:
         """The estimate of θ if δ has this length."""
-        return run(theta_at, self._towards_data(size), self._problem)
+        delta, problem = self._towards_data(size), self._problem
+        if problem.other is None:
+            return delta
+        return run(theta_at, delta, problem)
 
     def _joint(self, kappa: Values, blur: Values, scale: Values, power: float) -> Radial:
         law = Tilted(self._prior, self._distance, np.abs(kappa), blur, power, self._dimension)
@@ -143,7 +146,7 @@ class BallFit(VectorFit):
         return safe_multiplier(self.model, self._errors, sd, centre, self._dimension)
 
     def _part(self, which: Any) -> Fit:
-        return BallContrastFit(self, weights_of(which, self._dimension))
+        return BallContrastFit(self, one_contrast(which, self._dimension))
 
     def _constrained_estimate(self, loss: PointLoss, rule: str) -> Values:
         if rule == "mle":

@@ -187,7 +187,8 @@ def _search(law: Law, cost: _Cost) -> Values:
         live = ~np.isnan(decisions)
         row, result = np.nonzero(live)[1], np.full(decisions.shape, np.nan)
         if row.size:
-            result[live] = panels.total_between(_Costed(*pick((law, cost), row), decisions[live]))
+            costed = _Costed(pick(law, row), pick(cost, row), decisions[live])
+            result[live] = panels.total_between(costed)
         return result
 
     row, probability = np.tile(each, len(_STARTS)), np.repeat(_STARTS, len(each))
