@@ -264,3 +264,11 @@ def test_an_infinite_expected_loss_is_refused():
     for fit, loss in (ratio, bw.Power(2.5)), (bw.OnePoisson().fit(3), bw.Linex(-1)):
         with pytest.raises(ValueError, match="No estimate exists"):
             fit.estimate(loss)
+
+
+def test_a_proportion_beside_one_mirrors_that_beside_zero():
+    n, failures = 10**10, np.array([[0, 3], [0, 5]])
+    high = bw.TwoBinomial(n1=n, n2=n, odds_ratio=ORDERED).fit(*(n - failures))
+    low = bw.TwoBinomial(n1=n, n2=n, odds_ratio=bw.AtMost(1)).fit(*failures)
+    assert_allclose(high.posterior.std(), low.posterior.std(), rtol=1e-8, equal_nan=False)
+    assert_allclose(high.predict(size=n).std(), low.predict(size=n).std(), rtol=1e-5)

@@ -13,6 +13,9 @@ from boundwise._numerics.lanes import Lanes, any_of, where
 from boundwise._numerics.logit_beta import ENDLESS, Law
 from boundwise._numerics.runner import run, take_rows
 
+VALUE, ETA, _COMPLEMENT = 0.0, 1.0, 2.0
+"""What moments are of: the rate or proportion, η, or 1 less the proportion."""
+
 
 class Window(NamedTuple):
     """The chance that η, less a variable with this law, lies between `lower` and `upper`."""
@@ -60,10 +63,10 @@ def log_mass(law: Law, lower: Any, upper: Any) -> Any:
 
 @inlined
 def _weight(eta: Lanes, _: Lanes, setting: tuple[Law, Window, Window, Lanes]) -> tuple[Lanes, ...]:
-    own, other, future, of_eta = setting
+    own, other, future, of = setting
     posterior = logit_beta.log_density(eta, own) + _log_chance(eta, other)
-    value = 1.0 / (exp(-eta) + where(own.b < ENDLESS, 1.0, 0.0))
-    return posterior + _log_chance(eta, future), where(of_eta > 0.0, eta, value)
+    value = 1.0 / (exp(where(of == _COMPLEMENT, eta, -eta)) + where(own.b < ENDLESS, 1.0, 0.0))
+    return posterior + _log_chance(eta, future), where(of == ETA, eta, value)
 
 
 class _Density(Density):
@@ -83,11 +86,8 @@ def noise_at(eta: Any, steepness: Any, width: Any) -> Any:
     return 1e-10 + 4e-16 * (1 + np.abs(eta)) * (steepness + 1 / width)
 
 
-def density(natural: Natural, future: Window = OPEN, of_eta: bool = False) -> _Density:
-    """The posterior of η, times the chance of `future`. It is log-concave.
-
-    Its moments are those of the rate or proportion, or with `of_eta` those of η.
-    """
+def density(natural: Natural, future: Window = OPEN, of: Any = VALUE) -> _Density:
+    """The posterior of η, times the chance of `future`. It is log-concave."""
     own, other = natural.own, natural.other
     raw = own.centre - other.law.centre
     allowed = np.clip(raw, other.lower, other.upper)
@@ -97,14 +97,21 @@ def density(natural: Natural, future: Window = OPEN, of_eta: bool = False) -> _D
     guess = np.clip(guess, natural.lower, natural.upper)
     sizes = [np.minimum(law.a, law.b) for law in (own, other.law, future.law)]
     noise = noise_at(guess, sum(sizes), natural.upper - natural.lower)
-    setting = (own, other, future, float(of_eta))
+    setting = (own, other, future, of)
     step = 1.5 / np.sqrt(sizes[0] + 0.5)
     return _Density(Weight(_weight, setting, guess, step, natural.lower, natural.upper, noise))
 
 
+def spread_of(natural: Natural, mean: Any) -> Any:
+    """The standard deviation of the rate or proportion, which near 1 only its complement shows."""
+    turned = (natural.own.b < ENDLESS) & (mean > 0.5)
+    law = density(natural, of=np.where(turned, _COMPLEMENT, VALUE))
+    return np.sqrt(law.moment(2.0, np.where(turned, 1 - mean, mean)))
+
+
 def draw(natural: Natural, size: tuple[int, ...], rng: np.random.Generator) -> Any:
     """η by rejection: a standardised log-concave density is below min(1, exp(1 − |z|))."""
-    law = density(natural, of_eta=True)
+    law = density(natural, of=ETA)
     mean = law.mean()
     rows = (natural, mean, np.sqrt(law.moment(2.0, mean)), law.log_total)
     draws = np.full(size or (1,), np.nan)

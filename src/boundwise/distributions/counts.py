@@ -167,7 +167,7 @@ class Mixed(Count):
     @cached_property
     def _moments(self) -> tuple[Values, Values]:
         mean = self._posterior.mean()
-        return mean, np.sqrt(self._posterior.moment(2.0, mean))
+        return mean, natural.spread_of(self._parameters[1], mean)
 
     def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
         trials, posterior = self._parameters

@@ -28,6 +28,9 @@ class Marginal(Bounded):
     def _standard_mean(self) -> Values:
         return self._mean
 
+    def _standard_spread(self) -> Values:
+        return natural.spread_of(self._parameters, self._mean)
+
     @cached_property
     def _mean(self) -> Values:
         return self._make_density().mean()
