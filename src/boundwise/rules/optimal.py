@@ -15,7 +15,7 @@ from boundwise._truncated.selection import Selection
 from boundwise._truncated.skew_normal import Recipe, as_given
 from boundwise.distributions.base import Interval
 from boundwise.distributions.skewed import GeneralisedSkewNormal, built, offset_law
-from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal
+from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
 from boundwise.noise import Noise, Normal
 from boundwise.rules import densities, exponential_losses
 from boundwise.rules.estimates import raw_estimate, squared_loss_estimate
@@ -26,7 +26,7 @@ from boundwise.rules.power_loss import balance_point
 def bayes_estimate(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
     """The estimate of θ with the least posterior expected loss."""
     _require_finite_risk(problem, loss, noise)
-    if isinstance(loss, Power) and loss.p == 2 and _is_even(loss):
+    if is_squared(loss):
         return squared_loss_estimate(problem)
     other = problem.other
     if other is None:
