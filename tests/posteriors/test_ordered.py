@@ -166,6 +166,13 @@ def test_results_do_not_depend_on_threads(monkeypatch):
     assert_array_equal(*results)
 
 
+def test_a_lone_group_keeps_its_own_law_at_any_distance_from_the_next():
+    gaps = np.geomspace(1, 1e4, 3000)
+    posterior = OrderedPosterior(np.c_[0 * gaps, gaps], 0.01)
+    assert_allclose(posterior.mean()[:, 1], gaps, rtol=0, atol=1e-10)
+    assert_allclose(posterior.std(), 0.01, rtol=1e-8)
+
+
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     groups=st.lists(st.tuples(st.floats(-1e3, 1e3), st.floats(-2, 2)), min_size=1, max_size=8),

@@ -123,9 +123,14 @@ def _summarise(chain: Chain, found: Solution, i: int, error: Any, scratch: Any) 
             mean, total = mean + offset * share, total + weight
     found.log_total[i] = top + math.log(total)
     found.mean[i], found.variance[i] = origin + mean, squares / total
+    most_leverage = 1.0
     for p in range(at.start, at.stop):
-        error[p] = max(error[p], scratch[p] / total if total > 0.0 else 1.0)
-    return lost / total
+        # In a heavy tail a panel of little mass can hold much of the variance.
+        reach = 0.5 * (edges[p] + edges[p + 1]) - found.mean[i] if heavy else 0.0
+        leverage = 1.0 + (min(reach * reach / found.variance[i], 1e8) if reach != 0.0 else 0.0)
+        error[p] = max(error[p], leverage * scratch[p] / total if total > 0.0 else 1.0)
+        most_leverage = max(most_leverage, leverage)
+    return most_leverage * lost / total
 
 
 @inlined

@@ -225,11 +225,13 @@ def first_edges(chain: Chain, guide: Guide, start: float, end: float) -> Any:
                 high += 1
             step = math.inf if ahead == 0 else width[ahead - 1] + growth * (t - centre[ahead - 1])
             for i in range(ahead, k):
-                if centre[i] - t > step:
-                    break
+                # Even a centre out of reach limits the step: a wide panel that ended just short
+                # of it would hide that group's tail between its last node and its edge.
                 step = min(
                     step, max(width[i], (width[i] + growth * (centre[i] - t)) / (1 + growth))
                 )
+                if centre[i] - t > step:
+                    break
             t = min(t + max(step, 1e-15 * abs(t), 1e-300), end)
             t = min(t, chain.lower[low] if low < k else t, chain.upper[high] if high < k else t)
         if len(edges) == 0:
