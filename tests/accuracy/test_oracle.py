@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from boundwise._numerics import elementary, law
+from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import run
 from tests.accuracy import oracle
 from tests.accuracy.sweep import FAMILIES, worst_errors
@@ -35,3 +36,12 @@ def test_tails_are_accurate_on_both_sides_of_every_switch(df):
         exact = [float(oracle.sf(mp.mpf(value), df and mp.mpf(df))) for value in z]
     assert relative_error(run(law.sf, z, df), exact) < 3e-13
     assert relative_error(run(law.isf, exact[3:], df), z[3:]) < 1e-12
+
+
+def test_a_root_is_found_from_a_start_where_the_function_is_flat():
+    def cube(x, _):
+        return x**3 - 1e-12, 3 * x * x
+
+    with np.errstate(all="ignore"):
+        root = solve(cube, None, np.array([1e-6]), 1.0, 0.0, 1.0, 1e-9)
+    assert abs(root[0] ** 3 - 1e-12) < 1e-9

@@ -3,7 +3,7 @@
 import math
 
 from boundwise._numerics.compiler import jitable
-from boundwise._numerics.lanes import Kernel, Lanes, any_of, copysign, where
+from boundwise._numerics.lanes import Kernel, Lanes, any_of, copysign, maximum, where
 
 _MAX_STEPS = 300
 
@@ -32,9 +32,11 @@ def solve(
         lower, upper = where(value < 0.0, x, lower), where(value > 0.0, x, upper)
         slope = where(slope == slope, slope, (value - previous_value) / (x - previous))
         proposal = x - value / slope
-        converged = abs(value) <= tolerance
         stuck = (proposal == x) & (slope < math.inf)
         inside = (proposal > lower) & (proposal < upper)
+        # Where the function is flat, even a tiny value asks for a leap, which must be checked.
+        leaps = abs(proposal - x) > maximum(1e-3 * stride, abs(x - previous))
+        converged = (abs(value) <= tolerance) & ~(leaps & inside)
         bracketed = upper - lower < math.inf
         trusted = inside & where(
             bracketed, abs(value) < 0.7 * two_back, abs(proposal - x) < 8.0 * stride
