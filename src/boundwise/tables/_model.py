@@ -1,18 +1,13 @@
 """Say which model the columns of a table feed, and fit it to some rows."""
 
-import threading
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import boundwise as bw
-from boundwise._errors import ConflictWarning
 from boundwise.tables._rows import Rows, Source
 
 Family = Literal["normal", "poisson", "binomial"]
-
-_filters = threading.Lock()
 
 
 class ByRow:
@@ -144,8 +139,9 @@ class ColumnModel:
 
 def fit_quietly(model: Any, *data: Any) -> "bw.Fit":
     """Fit without the warning of a conflict, which a table gives once and in its own terms."""
-    # The filters are global, so two of Dask's threads would restore each other's.
-    with _filters, warnings.catch_warnings(action="ignore", category=ConflictWarning):
+    from boundwise.models.fit import quietly  # the command's help must not wait for Numba
+
+    with quietly():
         fit: bw.Fit = model.fit(*data)
     return fit
 
