@@ -302,3 +302,12 @@ def test_a_coordinate_under_a_radius_as_narrow_as_rounding_allows():
         for m in (2, stats.uniform(2, 1e-12))
     )
     assert_allclose(narrow, fixed, atol=1e-5)  # doubles put just 2,000 points in that range
+
+
+def test_a_discrete_radius_mixes_the_fixed_ones():
+    x, radii = [1.0, 0.5], np.array([1.0, 2.0, 3.0])
+    fixed = bw.OneSample(se=0.7, within=bw.Ball(radii)).fit(x)
+    shares = np.exp(fixed.log_mass) / radii**2
+    mixed = bw.OneSample(se=0.7, within=bw.Ball(stats.randint(1, 4))).fit(x)
+    expected = fixed.of(0).posterior.cdf(0.8) @ shares / shares.sum()
+    assert mixed.of(0).posterior.cdf(0.8) == pytest.approx(expected, rel=1e-10)

@@ -18,9 +18,14 @@ _LADDER = 4.0 ** np.arange(1, 25)  # panels that resolve a power of m
 @np.errstate(all="ignore")
 def log_density(weights: Given, family: HalfLine | Solid, m: Any) -> Any:
     """At the point that `m` just reaches."""
-    if isinstance(family, HalfLine) or not isinstance(weights.shape, Continuous) or not np.size(m):
+    if isinstance(family, HalfLine) or not np.size(m):
         return panels.log_total(_Holding(weights, family, m, None))
     dimension = float(np.max(family.dimension))
+    if not isinstance(weights.shape, Continuous):
+        radii = weights.shape.landmarks
+        terms = np.r_[weights.log(radii) - dimension * np.log(radii), -math.inf]
+        beyond = np.logaddexp.accumulate(terms[::-1])[::-1]
+        return np.where(np.isnan(m), math.nan, beyond[np.searchsorted(radii, m)])
     result = _shells(weights.shape, dimension).log_density(np.ravel(m))
     if (gaps := np.isnan(result) & ~np.isnan(np.ravel(m))).any():
         # The density has a pole at the centre, and is far smoother in the log of the distance.
