@@ -1,5 +1,6 @@
 """Posteriors under orders and polyhedra, against Gibbs samplers."""
 
+import itertools
 import shutil
 import subprocess
 import tempfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import boundwise as bw
 from benchmarks import gibbs
 from benchmarks.harness import compare, readable, seconds, threads
 from boundwise.distributions.ordered import OrderedPosterior
@@ -53,6 +55,22 @@ def by_size():
         with threads(1):
             each = seconds(lambda x=x, se=se: OrderedPosterior(x, se).mean()) / size
         print(f"  {f'mean of {size:,} ordered groups, for each':<44}{readable(each):>10}")
+
+
+def forests(size):
+    jobs = {
+        "mean": lambda fit: fit.posterior.mean(),
+        "summary": lambda fit: fit.summary(),
+        "shortest interval": lambda fit: fit.of(1).interval(kind="shortest"),
+    }
+    for within, errors, name in itertools.product(
+        (bw.Tree(0), bw.Umbrella(size // 2)), ({}, {"df": 9 * size}, {"df_each": 9}), jobs
+    ):
+        model, job = bw.Estimates(within=within, se=np.ones(size), **errors), jobs[name]
+        with threads(1):
+            took = seconds(lambda model=model, job=job: job(model.fit(np.zeros(size))))
+        label = f"{name}, {type(within).__name__} of {size}, {next(iter(errors), 'known')}"
+        print(f"  {label:<44}{readable(took):>10}", flush=True)
 
 
 def orthants(size):
@@ -105,5 +123,6 @@ def main():
     against_gibbs("rising 3 se", 3.0)
     against_gibbs("rising 20 se", 20.0)
     by_size()
+    forests(50)
     against_tmvtnorm(10)
     against_tmvtnorm(50)
