@@ -44,13 +44,12 @@ def test_a_tree_agrees_with_an_integral_over_its_root(x, df):
     assert_allclose(posterior.log_mass, special.logsumexp(logs), rtol=2e-4)
 
 
-def test_fifty_groups_need_no_simulation(monkeypatch):
+def test_the_root_of_equal_data_is_their_maximum(monkeypatch):
     monkeypatch.delattr(PolyhedralPosterior, "_sampler")
-    fit = bw.Estimates(within=bw.Tree(0, reverse=True), se=np.ones(50)).fit(np.zeros(50))
-    assert_allclose(fit.posterior.mean()[0], 2.24907, atol=1e-4)  # the largest of 50 normals
-    assert_allclose(
-        stats.norm.cdf(fit.of(0).posterior.ppf([0.1, 0.9])) ** 50, [0.1, 0.9], atol=1e-3
-    )
+    model = bw.Estimates(within=bw.Tree(0, reverse=True), se=1)
+    assert_allclose(model.fit(np.zeros(50)).posterior.mean()[0], 2.24907, atol=1e-4)
+    quantiles = model.fit(np.zeros(8)).of(0).posterior.ppf([0.1, 0.9])
+    assert_allclose(stats.norm.cdf(quantiles) ** 8, [0.1, 0.9], atol=1e-3)
 
 
 @pytest.mark.parametrize(("far", "scales"), [(100.0, {"df": 40.0}), (1e4, {"df_each": 4.0})])

@@ -53,6 +53,13 @@ def _standard_error(replicates: Any) -> float:
     return float(np.max(replicates.std(axis=0, ddof=1), initial=0.0) / math.sqrt(len(replicates)))
 
 
+def _products(points: Any) -> Any:
+    """points @ points.T, in blocks too small for BLAS to start threads, which would fight ours."""
+    length = math.gcd(points.shape[1], 16 if len(points) > 60 else 64)
+    blocks = points.reshape(len(points), -1, length).swapaxes(0, 1)
+    return (blocks @ blocks.swapaxes(1, 2)).sum(axis=0)
+
+
 def by_weights(proposal: Tilted | Envelope, goal: Goal, rng: np.random.Generator) -> Summary:
     """Shifted copies of one lattice, which grows until their means, spreads and masses agree."""
     size, has_variance = proposal.size, proposal.has_variance
@@ -68,7 +75,7 @@ def by_weights(proposal: Tilted | Envelope, goal: Goal, rng: np.random.Generator
                 u, weights, scale = proposal.evenly(start, stop, shifts[copy])
                 points = np.vstack([u, np.ones(stop - start)])
                 points *= np.sqrt(weights)
-                sums[copy] += points @ points.T
+                sums[copy] += _products(points)
                 noises[copy] += weights @ scale**2
 
     while True:
