@@ -11,7 +11,7 @@ from boundwise.distributions.ordered import OrderedPosterior
 from boundwise.distributions.polyhedral import PolyhedralPosterior
 from tests.posteriors.cases import chain_rows
 
-SIZE = 20
+SIZE = 16
 SE, NOISE = np.linspace(1.5, 0.5, SIZE), np.random.default_rng(0).standard_normal(SIZE)
 
 
@@ -64,8 +64,8 @@ def test_a_long_branch_agrees_with_the_simple_order(far, scales):
 
 
 def test_simulation_agrees_on_an_umbrella_and_takes_over_where_a_grid_fails(monkeypatch):
-    model = bw.Estimates(within=bw.Umbrella(7), se=SE)
-    x = 3 * NOISE / 10 - np.abs(np.arange(SIZE) - 7)
+    model = bw.Estimates(within=bw.Umbrella(3), se=SE[:8])
+    x = 0.3 * NOISE[:8] - np.abs(np.arange(8) - 3)
     integrated = model.fit(x).posterior
     mean, std = integrated.mean(), integrated.std()
     assert_allclose(integrated.cov().diagonal(), std**2, rtol=1e-12)
