@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import boundwise as bw
 from boundwise._numerics.logit_beta import ENDLESS
 from boundwise._truncated import natural
 
@@ -51,3 +52,11 @@ def test_gamma_tails_on_both_sides_of_the_expansion(a):
             ends = np.frompyfunc(mpmath.exp, 1, 1)(np.broadcast_arrays(lower, upper)).T
             exact = [float(mpmath.log(mpmath.gammainc(a, *e, regularized=True))) for e in ends]
             assert_allclose(natural.log_mass(law, lower, upper), exact, rtol=1e-13, atol=1e-14)
+
+
+def test_quantiles_of_a_count_far_below_its_background_are_nearly_exponential():
+    background = np.geomspace(300, 1e5, 2000)
+    with pytest.warns(bw.ConflictWarning):
+        posterior = bw.OnePoisson(background=background).fit([[0], [1], [5]]).posterior
+    assert_allclose(posterior.isf(0.05), -np.log(0.05), rtol=0.02)
+    assert_allclose(posterior.sf(posterior.isf(0.05)), 0.05, rtol=1e-8)

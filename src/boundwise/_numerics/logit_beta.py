@@ -238,7 +238,8 @@ def _tail_gap(eta: Lanes, setting: tuple[Lanes, Lanes, Law]) -> tuple[Lanes, Lan
     x, y = shares(eta, law)
     # With this slope, Newton's step is Halley's.
     bend = 0.5 * gap * ((law.a * y - law.b * x) / hazard - sign)
-    return gap, hazard * (1.0 - clip(bend, -0.5, 0.5))
+    slope = hazard * (1.0 - clip(bend, -0.5, 0.5))
+    return gap, where(log_tail > -1e12, slope, math.nan)  # further out the hazard is all rounding
 
 
 @jitable
@@ -253,6 +254,9 @@ def quantile(log_p: Lanes, sign: Lanes, law: Law) -> Lanes:
     guess = law.centre + spread * (z + where(skew * z < 0.0, skew / (1.0 + abs(skew / z)), skew))
     further = spread * (z / law.a) * (z * z + 5.0) / 36.0
     guess = guess + where((law.b >= ENDLESS) & (z * z < law.a), further, 0.0)
+    # A gamma variable passes a + √(2aL) + L with probability below exp(−L).
+    most = law.centre + log1p(root / sqrt(law.a) - log_p / law.a)
+    guess = where((law.b >= ENDLESS) & (sign < 0.0) & (guess > most), most, guess)
     infinite = math.inf + 0.0 * guess
     return solve(_tail_gap, (log_p, sign, law), guess, spread, -infinite, infinite, 2e-5)
 

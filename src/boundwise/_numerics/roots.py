@@ -32,7 +32,8 @@ def solve(
         lower, upper = where(value < 0.0, x, lower), where(value > 0.0, x, upper)
         slope = where(slope == slope, slope, (value - previous_value) / (x - previous))
         proposal = x - value / slope
-        stuck = (proposal == x) & (slope < math.inf)
+        # A step too small to take ends the search, unless the value shows the slope to be absurd.
+        stuck = (proposal == x) & (slope < math.inf) & (abs(value) < 1.0)
         inside = (proposal > lower) & (proposal < upper)
         # Where the function is flat, even a tiny value asks for a leap, which must be checked.
         leaps = abs(proposal - x) > maximum(1e-3 * stride, abs(x - previous))
