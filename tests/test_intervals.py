@@ -90,6 +90,15 @@ def test_unified_interval_covers_exactly(width):
     np.testing.assert_allclose(coverage(interval, truth), 0.9, atol=1.1 / DRAWS)
 
 
+def test_unified_interval_takes_a_column_of_infinite_df_but_no_finite_one():
+    def upper(df):
+        return bw.OneSample(se=1, within=POSITIVE, df=df).fit(0.5).interval(0.9, "unified").upper
+
+    np.testing.assert_array_equal(upper([math.inf, None]), [upper(math.inf), np.nan])
+    with pytest.raises(bw.UnsupportedError, match="finite df"):
+        upper([math.inf, 30])
+
+
 @pytest.mark.parametrize("df", [math.inf, 3])
 @pytest.mark.parametrize("width", [math.inf, 0.01, 2])
 def test_conflict_test_holds_its_size_at_the_bound(width, df):

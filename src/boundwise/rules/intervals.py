@@ -25,6 +25,7 @@ from boundwise._truncated.interval import Cut, shortest
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.truncated import Truncated
 from boundwise.rules import calibration
+from boundwise.rules.estimates import raw_estimate
 from boundwise.rules.unified import unified
 
 
@@ -68,7 +69,9 @@ def feldman_cousins(problem: Problem, level: Values, side: str) -> Interval:
     if side != "both":
         raise UnsupportedError("A unified interval chooses its own sides, so side must be 'both'.")
     if problem.estimated is not None:
-        raise UnsupportedError("A unified interval needs a known standard error, not a finite df.")
+        if np.any(problem.estimated.df < LARGEST_DF):
+            raise UnsupportedError("A unified interval needs a known error, not a finite df.")
+        problem = problem._replace(x=raw_estimate(problem), estimated=None)
     if problem.other is not None and np.any(problem.other.se > 0):
         raise UnsupportedError(
             "A unified interval is for one sample. For two, use of('difference').interval(...)."
