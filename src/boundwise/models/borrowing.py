@@ -100,7 +100,7 @@ def borrow(
     alpha: float = 0.025,
     power_at: float | None = None,
 ) -> Borrowing:
-    """Sweep the tolerance m in |current truth − earlier truth| ≤ m.
+    """Sweep the tolerance: the most by which the current and the earlier truth may differ.
 
     Parameters
     ----------
