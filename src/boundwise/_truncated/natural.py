@@ -69,15 +69,6 @@ def _weight(eta: Lanes, _: Lanes, setting: tuple[Law, Window, Window, Lanes]) ->
     return posterior + _log_chance(eta, future), where(of == ETA, eta, value)
 
 
-class _Density(Density):
-    def mean(self) -> Any:
-        """As `moment(1)`, but the same two integrals give the total too."""
-        ends = self._weight.lower, self._weight.upper
-        (left, below), (right, above) = (self._integrate(self._peak[0], end, 1.0) for end in ends)
-        with np.errstate(over="ignore"):
-            return below / (1 + np.exp(right - left)) + above / (1 + np.exp(left - right))
-
-
 def noise_at(eta: Any, steepness: Any, width: Any) -> Any:
     """What rounding η does to a log density, and to an offset within a range of that width.
 
@@ -86,7 +77,7 @@ def noise_at(eta: Any, steepness: Any, width: Any) -> Any:
     return 1e-10 + 4e-16 * (1 + np.abs(eta)) * (steepness + 1 / width)
 
 
-def density(natural: Natural, future: Window = OPEN, of: Any = VALUE) -> _Density:
+def density(natural: Natural, future: Window = OPEN, of: Any = VALUE) -> Density:
     """The posterior of η, times the chance of `future`. It is log-concave."""
     own, other = natural.own, natural.other
     raw = own.centre - other.law.centre
@@ -99,7 +90,7 @@ def density(natural: Natural, future: Window = OPEN, of: Any = VALUE) -> _Densit
     noise = noise_at(guess, sum(sizes), natural.upper - natural.lower)
     setting = (own, other, future, of)
     step = 1.5 / np.sqrt(sizes[0] + 0.5)
-    return _Density(Weight(_weight, setting, guess, step, natural.lower, natural.upper, noise))
+    return Density(Weight(_weight, setting, guess, step, natural.lower, natural.upper, noise))
 
 
 def spread_of(natural: Natural, mean: Any) -> Any:
@@ -112,7 +103,7 @@ def spread_of(natural: Natural, mean: Any) -> Any:
 def draw(natural: Natural, size: tuple[int, ...], rng: np.random.Generator) -> Any:
     """η by rejection: a standardised log-concave density is below min(1, exp(1 − |z|))."""
     law = density(natural, of=ETA)
-    mean = law.mean()
+    mean = law.moment(1.0)
     rows = (natural, mean, np.sqrt(law.moment(2.0, mean)), law.log_total)
     draws = np.full(size or (1,), np.nan)
     waiting = np.nonzero(np.broadcast_to(~np.isnan(mean), draws.shape))

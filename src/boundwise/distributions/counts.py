@@ -166,7 +166,7 @@ class Mixed(Count):
 
     @cached_property
     def _moments(self) -> tuple[Values, Values]:
-        mean = self._posterior.mean()
+        mean = self._posterior.moment(1.0)
         return mean, natural.spread_of(self._parameters[1], mean)
 
     def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:

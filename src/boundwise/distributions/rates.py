@@ -33,7 +33,7 @@ class Marginal(Bounded):
 
     @cached_property
     def _mean(self) -> Values:
-        return self._make_density().mean()
+        return self._make_density().moment(1.0)
 
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         return self._from_variable(natural.draw(self._parameters, size, rng))

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise.losses import Alpha, Linex, PointLoss, Power, ReflectedNormal
+from boundwise.losses import Alpha, Linex, PointLoss, Power, ReflectedNormal, is_squared
 from boundwise.noise import NORMAL, ExponentialPower, Kotz, Noise, Normal, Student
-from boundwise.risk.point import is_quadratic
 from boundwise.rules.named import PlugIn, Rule, Stein
 
 
@@ -110,7 +109,7 @@ class Case:
     @property
     def is_squared(self) -> bool:
         """Whether normal densities of one width, or estimates, are ranked by squared error."""
-        return is_quadratic(self.loss) or abs(self.alpha) == 1
+        return is_squared(self.loss) or abs(self.alpha) == 1
 
     @property
     def centres(self) -> tuple[Rule | None, Rule | None] | None:
@@ -144,7 +143,7 @@ class Case:
     def on_a_half_line(self) -> bool:
         """The Bayes estimate of one sample against the mre one, as in the second paper."""
         setting = self.setting
-        one = setting.is_one_sample or is_quadratic(self.loss)
+        one = setting.is_one_sample or is_squared(self.loss)
         correct = setting.excess_spread is None
         return setting.shape == "half-line" and one and correct and self.flat_bayes_against_mre
 

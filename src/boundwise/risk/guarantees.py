@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boundwise.losses import Linex, ReflectedNormal
+from boundwise.losses import Linex, ReflectedNormal, is_squared
 from boundwise.risk.case import Case, same
-from boundwise.risk.point import is_quadratic
 from boundwise.risk.results import Status
 from boundwise.rules.named import Stein
 
@@ -46,7 +45,7 @@ def _is_stein(c: Case, *bases: str) -> bool:
 def _projects(c: Case) -> bool:
     """The MLE is the same whatever one pooled variance is estimated to be."""
     s = c.setting
-    pooled = is_quadratic(c.loss) and s.is_pooled and s.is_round and s.excess_spread is None
+    pooled = is_squared(c.loss) and s.is_pooled and s.is_round and s.excess_spread is None
     return (pooled or c.is_standard) and c.is_squared and c.centres == ("mle", "mre")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._numerics.runner import run
-from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal
+from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
 from boundwise.risk import clipped
 from boundwise.risk.chebyshev import Approx, Function, Table
 from boundwise.risk.line import REACH, average, average_of_kinked, span
@@ -39,10 +39,6 @@ class Cost(NamedTuple):
     may_overflow: bool = False
 
 
-def is_quadratic(loss: object) -> bool:
-    return isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over
-
-
 def size_of(loss: PointLoss) -> float:
     """A typical value, beside which an absolute error can be judged."""
     return float(np.min(loss([-1.0, 1.0]))) or 1.0
@@ -63,7 +59,7 @@ def reflected_cost(noise: Values, gamma: Values, dimension: int = 1) -> Cost:
 
 def cost_of(loss: PointLoss, noise: Values) -> Cost:
     """The loss, averaged over normal noise of that standard deviation."""
-    if isinstance(loss, Power) and is_quadratic(loss):
+    if isinstance(loss, Power) and is_squared(loss):
         return quadratic_cost(noise, loss.over)
     if isinstance(loss, ReflectedNormal):
         return reflected_cost(noise, loss.gamma)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise.losses import PointLoss
+from boundwise.losses import PointLoss, is_squared
 from boundwise.noise import Noise
 from boundwise.risk.chebyshev import Approx, Function
 from boundwise.risk.divergence import after_seeing
 from boundwise.risk.line import average
-from boundwise.risk.point import cost_of, is_quadratic, size_of
+from boundwise.risk.point import cost_of, size_of
 from boundwise.risk.polar import Polar, Ray
 from boundwise.risk.sampling import Sampling
 
@@ -52,7 +52,7 @@ def point_risk(
             kinks = [offset / rate] if cost.bends else []
             return Ray(lambda w: cost.of(w * rate - offset), kinks)
 
-        return polar.average(along, at, size_of(loss), cost.sharp, is_quadratic(loss))
+        return polar.average(along, at, size_of(loss), cost.sharp, is_squared(loss))
 
     return sampling.curve(risk, at)
 

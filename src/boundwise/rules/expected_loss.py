@@ -102,7 +102,8 @@ def minimise_cost(
     lower, upper = allowed
     support, unit = law.support(), median_and_spread(law)[1]
     pair = np.multiply.outer([-1.0, 1.0], np.ones_like(guess))
-    side, end = pair[:, None], np.where(pair < 0, *support)[:, None]
+    side = pair[:, None]
+    end = np.where(side < 0, support.lower, support.upper)
 
     def slope(point: Values, _: None) -> tuple[Values, float]:
         step = np.minimum(_DIFFERENCE * spread, np.minimum(point - lower, upper - point))

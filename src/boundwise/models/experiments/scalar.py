@@ -11,7 +11,7 @@ from boundwise._checks import Values
 from boundwise._problem import Other
 from boundwise.constraints.elementwise import Between
 from boundwise.distributions.base import Shape
-from boundwise.losses import SQUARED, Alpha, PointLoss
+from boundwise.losses import SQUARED, Alpha, PointLoss, is_squared
 from boundwise.models.experiments.base import Request, Span, Trial, rebuilt
 from boundwise.models.experiments.samples import SampleExperiment
 from boundwise.models.fit import Fit
@@ -139,7 +139,7 @@ class ScalarExperiment(SampleExperiment):
         clips = is_mle and self._is_plain and self.model._estimated is None and not self.truth
         if clips and (risk := point.of_clipping(cost, at, self.true)):
             return risk
-        is_quick = self._is_plain and (is_mle or point.is_quadratic(loss))
+        is_quick = self._is_plain and (is_mle or is_squared(loss))
         return point.expected_cost(estimate, cost, at, self.true, is_quick, not is_mle)
 
     def _first(self, result: Values) -> Values:

@@ -14,14 +14,14 @@ from boundwise._errors import UnsupportedError
 from boundwise.constraints.ball import length
 from boundwise.constraints.elementwise import Between
 from boundwise.distributions.base import Interval, Shape
-from boundwise.losses import Alpha, PointLoss
+from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.experiments.base import Request, Span, Trial, rebuilt
 from boundwise.models.experiments.question import Question
 from boundwise.models.experiments.samples import SampleExperiment
 from boundwise.models.experiments.scalar import ScalarExperiment
 from boundwise.models.fit import Fit
 from boundwise.models.vector_fit import for_each_coordinate
-from boundwise.risk import divergence, point, surface
+from boundwise.risk import divergence, surface
 from boundwise.risk.case import Setting
 from boundwise.risk.chebyshev import Approx, Function
 from boundwise.risk.coverage import Covered
@@ -216,7 +216,7 @@ class BallExperiment(VectorExperiment):
         return ends
 
     def _exact_risk(self, at: Values, loss: PointLoss | Alpha, rule: Rule | None) -> Approx | None:
-        if isinstance(loss, PointLoss) and not point.is_quadratic(loss):
+        if isinstance(loss, PointLoss) and not is_squared(loss):
             return None
         along = _AlongAnAxis(self.model, self.question._replace(dimension=at.shape[-1]))
         return along.exact_risk(length(at), loss, rule)

@@ -78,7 +78,7 @@ def posterior_predictive(problem: Counts, size: Values) -> Count:
 
 def natural_plug_in(problem: Counts, size: Values) -> Count:
     """The Bayes prediction under reverse Kullback–Leibler loss."""
-    eta = natural.density(_natural(problem), of=natural.ETA).mean()
+    eta = natural.density(_natural(problem), of=natural.ETA).moment(1.0)
     return PluggedIn._unchecked((_trials(problem, size), eta))
 
 
