@@ -9,7 +9,7 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise.constraints.region import covariance
 from boundwise.distributions.reordered import ReorderedPosterior
-from boundwise.losses import PointLoss, Power
+from boundwise.losses import PointLoss, Power, is_squared
 from boundwise.rules.expected_loss import minimise
 from boundwise.rules.linear.problem import LinearProblem
 
@@ -57,7 +57,7 @@ def side_by_side(parts: Any) -> Any:
 
 def estimate(problem: LinearProblem, law: Posterior, loss: PointLoss) -> Any:
     """The Bayes estimate of each parameter."""
-    if _is_squared(loss):
+    if is_squared(loss):
         return law.invariant_mean()
     if isinstance(loss, Power) and not problem.errors.separate:
         law = law.with_extra_df(loss.p)
@@ -76,10 +76,6 @@ def contrast_estimate(
             return law.least_loss(weights, errors.of(weights), loss)
         # A power loss's factor 1/σ^p joins the prior of the one variance that it involves.
         law = law.with_extra_df(loss.p * used if errors.separate else loss.p)
-    if _is_squared(loss):
+    if is_squared(loss):
         return np.vecdot(weights, np.where(used, law.mean(), 0.0))
     return minimise(law.marginal(weights), loss, errors.of(weights))
-
-
-def _is_squared(loss: PointLoss) -> bool:
-    return isinstance(loss, Power) and loss.p == 2 and loss.under == loss.over
