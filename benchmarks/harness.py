@@ -17,6 +17,9 @@ def threads(count):
 
 def seconds(call, clock=time.process_time):
     """The best of a few timings, after one call that compiles and warms up."""
+    # Once a large block is freed, malloc keeps memory. Until then, temporaries cost page faults
+    # that would flatter us against NumPy.
+    bytearray(30_000_000)
     call()
     timings = []
     while len(timings) < _ROUNDS and sum(t * n for t, n in timings) < _BUDGET_SECONDS:
