@@ -101,7 +101,7 @@ class Count(Discrete):
 
         def reached(k: Values) -> Any:
             verdict = np.zeros(np.shape(k), bool)
-            for side, rows in (1.0, from_below), (-1.0, ~from_below):
+            for side, rows in (1.0, from_below), (-1.0, np.logical_not(from_below)):
                 if np.any(rows):
                     log_tail = self._log_tail(np.where(rows, k, np.nan), side)
                     verdict |= side * (log_tail - np.log(small)) >= -slack

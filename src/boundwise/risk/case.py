@@ -75,7 +75,8 @@ class Setting:
 
 def same(first: Rule | None, second: Rule | None) -> bool:
     if isinstance(first, PlugIn) and isinstance(second, PlugIn):
-        return same(first.centre, second.centre) and np.array_equal(first.expand, second.expand)
+        expansions = np.atleast_1d(first.expand), np.atleast_1d(second.expand)
+        return same(first.centre, second.centre) and np.array_equal(*expansions)
     if isinstance(first, Stein) and isinstance(second, Stein):
         return same(first.base, second.base)
     return first == second
