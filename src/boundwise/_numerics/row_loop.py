@@ -7,6 +7,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from boundwise._numerics.compiler import cached_dispatcher
@@ -32,6 +34,18 @@ def _loop(columns: Any, results: Any, start: int, stop: int) -> None:
         store(results, first, kernel(*arguments), missing)
 
 
+class _SelfContainedCache(FunctionCache):  # type: ignore[misc]
+    """Load a loop without first importing all that Numba can compile, SciPy's BLAS included.
+
+    That takes a quarter of a short command's time, and a loop needs only the runtime.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 @functools.cache
 def row_loop(kernel: Kernel, layout: tuple[Any, ...], outputs: int) -> Kernel:
     """`loop(columns, results, start, stop)`. With no outputs it keeps a running maximum."""
@@ -46,6 +60,8 @@ def row_loop(kernel: Kernel, layout: tuple[Any, ...], outputs: int) -> Kernel:
         load=_loader(layout),
         store=_storer(outputs),
     )
+    if isinstance(dispatcher._cache, FunctionCache):
+        dispatcher._cache = _SelfContainedCache(dispatcher.py_func)
     columns = types.UniTuple(types.Array(types.float64, 1, "C", readonly=True), parts.count(ROW))
     loop: Kernel = dispatcher.compile((columns, types.float64[:, ::1], types.intp, types.intp))
     return loop
