@@ -53,9 +53,6 @@ def main():
         ("LOG", "log((1 + s)/(1 - s))/s in powers of s**2, for |s| <= 0.1716"): chebyshev(
             lambda u: 2 * mp.atanh(mp.sqrt(u)) / mp.sqrt(u), tiny, 0.02945, 8
         ),
-        ("ARCTAN", "arctan(r)/r in powers of r**2, for |r| <= tan(pi/8)"): chebyshev(
-            lambda u: mp.atan(mp.sqrt(u)) / mp.sqrt(u), tiny, 0.1716, 12
-        ),
         ("MILLS_ABOVE", "g = ABOVE/BELOW in Q(a)/pdf(a) = 1/(a + 1/(a + g)), for a >= 0"): above,
         ("MILLS_BELOW", "All are positive, so evaluation never cancels"): below,
     }

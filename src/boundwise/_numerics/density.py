@@ -10,7 +10,7 @@ from boundwise._numerics.compiler import inlined
 from boundwise._numerics.lanes import Kernel, Lanes, where
 from boundwise._numerics.quadrature import find_peak, integrate
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import interpret, run
+from boundwise._numerics.runner import run
 
 
 class Weight(NamedTuple):
@@ -42,11 +42,10 @@ def _moment_integrand(v: Lanes, arguments: tuple[Kernel, Any, Lanes, Lanes]) -> 
 
 
 class Density:
-    """A `Weight`, normalised. Pass `compiled=False` if it calls a user's Python function."""
+    """A `Weight`, normalised."""
 
-    def __init__(self, weight: Weight, compiled: bool = True) -> None:
+    def __init__(self, weight: Weight) -> None:
         self._weight = weight
-        self._run = run if compiled else interpret
 
     def _integrand(self, order: float = 0.0, about: Any = 0.0) -> tuple[Kernel, Any]:
         return _moment_integrand, (self._weight.function, self._weight.parameters, order, about)
@@ -56,14 +55,12 @@ class Density:
         with np.errstate(all="ignore"):
             first_step = 2 * step / (1 + np.minimum(np.abs(start - peak) / (4 * step), 1e15))
         integrand = self._integrand(order, about)
-        return self._run(
-            integrate, *integrand, start, end, first_step, self._weight.noise, outputs=2
-        )
+        return run(integrate, *integrand, start, end, first_step, self._weight.noise, outputs=2)
 
     @cached_property
     def _peak(self) -> Any:
         search = self._weight.guess, self._weight.step, self._weight.lower, self._weight.upper
-        return self._run(find_peak, *self._integrand(), *search, outputs=2)
+        return run(find_peak, *self._integrand(), *search, outputs=2)
 
     @cached_property
     def log_total(self) -> Any:
@@ -77,7 +74,7 @@ class Density:
 
     def log_density(self, v: Any) -> Any:
         integrand, arguments = self._integrand()
-        return self._run(integrand, v, arguments, outputs=2)[0] - self.log_total
+        return run(integrand, v, arguments, outputs=2)[0] - self.log_total
 
     def moment(self, order: float, about: Any = 0.0) -> Any:
         """E[(t − about)**order] for order 1 or 2. Rows where `about` is NaN are skipped."""

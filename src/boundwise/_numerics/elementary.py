@@ -13,7 +13,6 @@ from boundwise._numerics.lanes import (
     Lanes,
     any_of,
     binary_exponent,
-    copysign,
     floor,
     maximum,
     minimum,
@@ -76,16 +75,6 @@ def log(x: Lanes) -> Lanes:
 def log1p(x: Lanes) -> Lanes:
     rounded = 1.0 + x
     return log(rounded) + where(abs(x) < 1.0, (x - (rounded - 1.0)) / rounded, 0.0)
-
-
-@_uncompiled_is(np.arctan)
-def arctan(x: Lanes) -> Lanes:
-    size = abs(x)
-    large, middle = size > math.sqrt(2.0) + 1.0, size > math.sqrt(2.0) - 1.0
-    above = where(large, -1.0, where(middle, size - 1.0, size))
-    r = above / where(large, size, where(middle, size + 1.0, 1.0))
-    start = where(large, math.pi / 2, where(middle, math.pi / 4, 0.0))
-    return copysign(start + r * polynomial(r * r, coefficients.ARCTAN), x)
 
 
 @inlined

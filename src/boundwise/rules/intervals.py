@@ -95,9 +95,9 @@ def _hull_of_shortest(level: Lanes, cut: Cut, t: Lanes, problem: Problem) -> tup
 
 
 @jitable
-def _around(below: Lanes, above: Lanes, problem: Problem) -> tuple[Lanes, Lanes]:
+def _around(half: Lanes, problem: Problem) -> tuple[Lanes, Lanes]:
     centre = restricted_mle(problem)
-    return centre - below * problem.se, centre + above * problem.se
+    return centre - half * problem.se, centre + half * problem.se
 
 
 @jitable
@@ -108,7 +108,7 @@ def _setting(problem: Problem) -> tuple[Lanes, Lanes, Lanes]:
 
 def _about_mle(problem: Problem, other: Other, level: Values, side: str) -> Interval:
     half = _half_width(problem._replace(x=0.0, other=other._replace(x=0.0)), level, side)
-    lower, upper = run(_around, half, half, problem, outputs=2)
+    lower, upper = run(_around, half, problem, outputs=2)
     open_end = math.inf + 0 * lower
     return Interval(-open_end if side == "upper" else lower, open_end if side == "lower" else upper)
 
