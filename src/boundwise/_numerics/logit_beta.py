@@ -20,7 +20,7 @@ from boundwise._numerics.lanes import (
     sqrt,
     where,
 )
-from boundwise._numerics.normal import ROOT_2PI, normal_tail
+from boundwise._numerics.normal import ROOT_2PI, normal_tail, rough_normal_isf
 from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate
 from boundwise._numerics.roots import solve
 
@@ -245,8 +245,7 @@ def _tail_gap(eta: Lanes, setting: tuple[Lanes, Lanes, Law]) -> tuple[Lanes, Lan
 @jitable
 def quantile(log_p: Lanes, sign: Lanes, law: Law) -> Lanes:
     """The η with log probability `log_p` below it (`sign` 1) or above it (−1), for a proper law."""
-    root = sqrt(-2.0 * log_p)
-    size = root - (2.31 + 0.27 * root) / (1.0 + root * (0.99 + 0.045 * root))
+    size = rough_normal_isf(log_p)
     mills = normal_tail(abs(size))[0]
     z = -sign * (size + mills * (log(mills / ROOT_2PI) - 0.5 * size * size - log_p))
     spread = sqrt(1.0 / law.a + 1.0 / law.b)
@@ -255,7 +254,7 @@ def quantile(log_p: Lanes, sign: Lanes, law: Law) -> Lanes:
     further = spread * (z / law.a) * (z * z + 5.0) / 36.0
     guess = guess + where((law.b >= ENDLESS) & (z * z < law.a), further, 0.0)
     # A gamma variable passes a + √(2aL) + L with probability below exp(−L).
-    most = law.centre + log1p(root / sqrt(law.a) - log_p / law.a)
+    most = law.centre + log1p(sqrt(-2.0 * log_p / law.a) - log_p / law.a)
     guess = where((law.b >= ENDLESS) & (sign < 0.0) & (guess > most), most, guess)
     infinite = math.inf + 0.0 * guess
     return solve(_tail_gap, (log_p, sign, law), guess, spread, -infinite, infinite, 2e-5)

@@ -5,7 +5,7 @@ import math
 from boundwise._numerics import coefficients
 from boundwise._numerics.compiler import inlined
 from boundwise._numerics.elementary import exp
-from boundwise._numerics.lanes import Lanes, any_of, minimum, polynomial, where
+from boundwise._numerics.lanes import Lanes, any_of, minimum, polynomial, sqrt, where
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 LOG_ROOT_2PI = math.log(ROOT_2PI)
@@ -39,3 +39,11 @@ def normal_pdf(z: Lanes) -> Lanes:
 def normal_cdf(z: Lanes) -> Lanes:
     beyond = normal_pdf(z) * normal_tail(abs(z))[0]
     return where(z > 0.0, 1.0 - beyond, beyond)
+
+
+@inlined
+def rough_normal_isf(log_p: Lanes) -> Lanes:
+    """Hastings' approximation for p ≤ 1/2, good to 5e-4."""
+    root = sqrt(-2.0 * log_p)
+    above = polynomial(root, (0.010328, 0.802853, 2.515517))
+    return root - above / polynomial(root, (0.001308, 0.189269, 1.432788, 1.0))

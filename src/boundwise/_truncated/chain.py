@@ -225,16 +225,4 @@ def solve(chain: Chain, tolerance: float) -> Solution:
             for i in range(k if heavy else 0):
                 weighted[i] = _weighted_mean(chain, found, i)
             log_mass = min(unit + log_total[k - 1] + _log_constant(chain, guide), 0.0)
-            return Solution(
-                edges,
-                layout,
-                guide.rate,
-                own,
-                below,
-                above,
-                log_total,
-                mean,
-                variance,
-                weighted,
-                log_mass,
-            )
+            return Solution(*found[:-1], log_mass)

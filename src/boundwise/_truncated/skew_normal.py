@@ -18,11 +18,16 @@ from boundwise._numerics.lanes import (
     any_of,
     copysign,
     minimum,
-    polynomial,
     sqrt,
     where,
 )
-from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_cdf, normal_pdf
+from boundwise._numerics.normal import (
+    LOG_ROOT_2PI,
+    ROOT_2PI,
+    normal_cdf,
+    normal_pdf,
+    rough_normal_isf,
+)
 from boundwise._numerics.roots import solve
 from boundwise._truncated.anchored import mass, moments
 from boundwise._truncated.selection import (
@@ -215,14 +220,6 @@ def quantile(probability: Lanes, sign: Lanes, recipe: Recipe) -> Lanes:
     cut = truncated_part(law)
     mean, length, variance = moments(cut)
     spread = sqrt(law.rest * law.rest + (law.rho * length) * (law.rho * length) * variance)
-    guess = law.rho * mean - sign * spread * rough_normal_isf(p)
+    guess = law.rho * mean - sign * spread * rough_normal_isf(log(p))
     t = solve(_halley, (law, sign, p, mass(cut)), guess, spread, -math.inf, math.inf, 3e-5)
     return law.centre + law.scale * t
-
-
-@inlined
-def rough_normal_isf(p: Lanes) -> Lanes:
-    """Hastings' approximation for p ≤ 1/2, good to 5e-4."""
-    root = sqrt(-2.0 * log(p))
-    above = polynomial(root, (0.010328, 0.802853, 2.515517))
-    return root - above / polynomial(root, (0.001308, 0.189269, 1.432788, 1.0))
