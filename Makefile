@@ -20,7 +20,7 @@ bench: .venv/development
 	$(BIN)/python -m benchmarks $(ONLY)
 
 accuracy: .venv/development
-	$(BIN)/python -m tests.accuracy.sweep
+	$(BIN)/python -m tests.accuracy.sweep $(ONLY)
 
 docs: .venv/development
 	$(BIN)/sphinx-build -q -W --keep-going docs build/docs

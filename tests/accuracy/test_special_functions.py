@@ -1,4 +1,4 @@
-"""A quick seeded slice of `make accuracy`, and the special functions beneath it."""
+"""The special functions beneath every result."""
 
 import mpmath as mp
 import numpy as np
@@ -8,14 +8,7 @@ from boundwise._numerics import elementary, law
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import run
 from tests.accuracy import oracle
-from tests.accuracy.sweep import FAMILIES, worst_errors
-from tests.references import assert_within, relative_error
-
-
-@pytest.mark.parametrize(("family", "count"), list(zip(FAMILIES, [150, 60, 6, 2, 3], strict=True)))
-def test_random_settings_match_the_oracle(family, count):
-    worst = worst_errors(family, range(count))
-    assert_within({name: value for name, (value, _) in worst.items()}, 1e-11)
+from tests.references import relative_error
 
 
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
