@@ -173,6 +173,8 @@ def test_standard_input_is_read_and_never_replaced(boundwise, monkeypatch):
         ("a.csv --se se --between 2 1", "constraint is empty"),
         ("a.csv --at-least 0", "needs se (--se)"),
         ("a.csv --se 0 --at-least 0", "se must be positive"),
+        ("a.csv --se 0,5 --at-least 0", "with a decimal point"),
+        ("a.csv --se 1 --at-least nan", "no column is named 'nan'"),
         ("a.csv --se x --at-least 0", "a.csv, line 2, column 'x' has -0.5."),
         ("a.csv --se se --at-least 0 --loss kl", "--loss must be one of squared"),
         ("a.csv --se se --at-least 0 --loss power:1:2", "as power:P[:UNDER:OVER]"),
@@ -196,3 +198,27 @@ def test_a_missing_extra_is_named(boundwise, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = boundwise("estimate a.csv --value x --se se --at-least 0 --workers 2", TABLE)
     assert "pip install 'dask[dataframe,distributed]'" in result.err
+
+
+def test_a_number_that_also_names_a_column_must_be_spelled_out(boundwise):
+    command = "estimate a.csv --value 2019 --se 1 --other-se 1 --at-most 5000 --rule mle --other"
+    content = "2019,2020\n7000,0\n"
+    assert "'`2020`' for the column, or 2020.0" in boundwise(f"{command} 2020", content).err
+    assert boundwise(f"{command} '`2020`'").column("estimate") == pytest.approx([6000])
+    assert boundwise(f"{command} 2020.0").column("estimate") == [7000]
+    assert "ambiguous" in boundwise("estimate a.csv --value 2019 --se 1 --between 0 2020").err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "estimate a.csv --value x --se se --at-least 0",
+        "risk --se 1 --at-least 0",
+        "borrow --value 1 --se 1 --other 2 --other-se 1",
+    ],
+)
+def test_a_table_that_cannot_be_written_leaves_no_picture(boundwise, command):
+    content = f"note,x,se\n{'a' * 40_000},1,1\n"
+    output = "out.xlsx" if "a.csv" in command else "absent/out.csv"
+    assert boundwise(f"{command} --plot out.svg -o {output}", content).status == 1
+    assert os.listdir() == ["a.csv"]

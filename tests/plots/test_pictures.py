@@ -95,7 +95,7 @@ def test_curves_differ_in_grey_and_only_a_simulated_one_has_a_band(ax):
         (lambda ax: MODEL.fit(np.ones(100_001)).plot(ax=ax), "100,000 rows"),
         (lambda ax: MODEL.fit([1, 2]).plot(sd=1, ax=ax), "several rows"),
         (lambda ax: bw.plots.curves([1, 2], {"a": [1, 2, 3]}, ax=ax), "shape"),
-        (lambda _: bw.plots.saved_to("picture.doc").__enter__(), "must end in"),
+        (lambda _: bw.plots.saved_to("picture.doc").__enter__(), "End it in"),
     ],
 )
 def test_what_cannot_be_drawn_says_why(call, message, ax):

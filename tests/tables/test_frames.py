@@ -152,3 +152,16 @@ def test_a_prefix_avoids_a_clash():
     with pytest.raises(ValueError, match="prefix"):
         bw.tables.estimate(once, **OPTIONS)
     assert bw.tables.estimate(once, **OPTIONS, prefix="b_").b_upper.equals(once.upper)
+
+
+@pytest.mark.parametrize("rule", ["bayes", "mle", "mre"])
+def test_a_pandas_result_keeps_its_attributes_and_each_column_is_its_own(rule):
+    frame = FRAME.dropna().rename_axis(columns="field")
+    frame.attrs["unit"] = "mg"
+    result = bw.tables.estimate(frame, **OPTIONS, rule=rule, limits=True)
+    assert (result.attrs, result.columns.name) == ({"unit": "mg"}, "field")
+    for name in result.select_dtypes(float):
+        others = result.drop(columns=name).copy()
+        result.loc[30, name] = 99.0
+        assert result.drop(columns=name).equals(others)
+    assert frame.equals(FRAME.dropna())

@@ -12,7 +12,7 @@ from scipy import stats
 
 import boundwise as bw
 from boundwise.tables import _groups
-from boundwise.tables._rows import Rows
+from boundwise.tables._pooling import group_numbers
 
 FAR = bw.AtLeast(-1e9)
 
@@ -30,14 +30,13 @@ def test_parts_merge_to_the_exact_mean_and_spread(rows, offset, unit, size):
     values = [(label, x if x is None else (offset + x / 8) * unit) for label, x in rows]
     frame = pl.DataFrame(values, schema={"g": pl.String, "x": pl.Float64}, orient="row")
     parts = [
-        _groups.merge([_groups.single_rows(Rows(part, "row", []), "x", {"g": part["g"]})], ["g"])
+        _groups.of_values({"g": part["g"]}, part["x"].to_numpy())
         for part in frame.iter_slices(size)
     ]
     groups = _groups.merge(parts, ["g"])
     assert groups["g"].to_list() == list(dict.fromkeys(frame["g"]))
-    for label, mean, sd in zip(
-        groups["g"], _groups.means(groups), _groups.spreads(groups), strict=True
-    ):
+    for label, count, mean, squares in groups.rows():
+        sd = np.sqrt(squares / (count - 1)) if count > 1 else np.nan
         own = [x for other, x in values if other == label and x is not None]
         assert_allclose(mean, statistics.mean(own or [np.nan]), rtol=1e-15, atol=1e-14 * unit)
         assert_allclose(sd, statistics.stdev(own) if len(own) > 1 else np.nan, rtol=1e-13)
@@ -47,7 +46,8 @@ def test_parts_merge_to_the_exact_mean_and_spread(rows, offset, unit, size):
 def test_a_far_bound_gives_students_intervals_across_blocks(estimate_file):
     values = np.random.default_rng(1).normal(5, 2, (20, 2))
     content = "g,x\n" + "".join(f"007,{a}\n NA ,{b}\n" for a, b in values)
-    result = estimate_file(content, se=None, group="g", within=FAR).collect()
+    with pytest.warns(bw.tables.TableWarning, match="'NA' in 'g' is read as a label"):
+        result = estimate_file(content, se=None, group="g", within=FAR).collect()
     mean, se = values.mean(0), stats.sem(values)
     assert result["g"].to_list() == ["007", "NA"]
     assert_allclose([result["lower"], result["upper"]], stats.t.interval(0.95, 19, mean, se))
@@ -95,3 +95,40 @@ def test_a_group_without_a_standard_error_is_refused(values, message):
     frame = pl.DataFrame({"g": "a", "x": np.array(values)})
     with pytest.raises(ValueError, match=message):
         bw.tables.estimate(frame, value="x", group="g", within=FAR)
+
+
+LABELS = {
+    "small integers": pl.Series([-100, 100, -100, 3], dtype=pl.Int8),
+    "far apart": pl.Series([-(2**63), 2**63 - 1, -(2**63), 0]),
+    "unsigned": pl.Series([2**64 - 1, 2**64 - 2, 2**64 - 1, 2**64 - 3], dtype=pl.UInt64),
+    "zeros of both signs": pl.Series([0.0, 1.5, -0.0, np.inf]),
+    "with a gap": pl.Series([None, "b", None, "a"]),
+    "text": pl.Series(["b", "a", "b", ""]),
+    "dates": pl.Series([5, 4, 5, 9], dtype=pl.Date),
+    "categories": pl.Series(["b", "a", "b", "c"], dtype=pl.Categorical),
+    "decimals": pl.Series([2, 1, 2, 3], dtype=pl.Decimal(10, 2)),
+}
+
+
+@pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
+def test_labels_of_any_type_are_numbered_as_they_appear(labels):
+    frame = pl.DataFrame({"a": pl.concat([labels, labels]), "b": [7] * 6 + [5] * 2})
+    assert group_numbers(frame, ["a"])[0].tolist() == [0, 1, 0, 2] * 2
+    group, first = group_numbers(frame, ["b", "a"])
+    assert (group.tolist(), first.tolist()) == ([0, 1, 0, 2, 0, 1, 3, 4], [0, 1, 3, 6, 7])
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda frame: bw.tables.estimate(frame, value="x", group="g", within=FAR),
+        lambda frame: bw.tables.ordered(frame, value="x", group="g", within="low <= high"),
+        lambda frame: bw.tables.ordered(frame, value="x", group="k", by="g", within=FAR),
+        lambda frame: bw.tables.regress(frame, "x ~ g", within="Intercept >= 0"),
+    ],
+)
+def test_labels_that_differ_only_in_case_are_pointed_out_to_the_caller(job):
+    labels = ["Low", "Low ", "low", "low", "high", "high"]
+    with pytest.warns(bw.tables.TableWarning, match="'Low', 'low' in 'g' differ only") as caught:
+        job(pl.DataFrame({"g": labels, "k": 1, "x": [1, 2, 3, 5, 8, 9]}))
+    assert [warning.filename for warning in caught] == [__file__]

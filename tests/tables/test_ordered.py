@@ -73,6 +73,7 @@ DAYS = [datetime.date(2024, month, 1) for month in (3, 1, 2)]
         (WORDS, {"order": ["Low", "mid", "high", "unused"]}),
         (pd.Categorical(WORDS, ["low", "mid", "high"], ordered=True), {}),
         (pd.to_datetime(DAYS), {}),
+        ([str(day) for day in DAYS], {}),
         (["10", "0,5", "2"], {}),
         ([1, 3, 2], {"order": ["3", 2.0, 1]}),
     ],

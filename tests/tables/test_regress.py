@@ -30,6 +30,7 @@ FREE = "Intercept >= -1e6"
     [
         ("y ~ a + b", None),
         ("y ~ a*site", None),
+        ("y ~ a:b + a:site + b:C(dose) + site:C(dose)", None),
         ("y ~ (a + b)**2 + C(dose)", None),
         ("log(y) ~ sqrt(a) + I(-b**2 / 2)", "np.log(y) ~ np.sqrt(a) + I(-b**2 / 2)"),
         ("Y ~ center(A) + scale(b)", "y ~ center(a) + standardize(b, ddof=1)"),
@@ -54,6 +55,15 @@ def test_a_binding_constraint_gives_bounded_least_squares(wrap):
     expected = lsq_linear(design, FRAME.y, bounds, method="bvls")
     assert expected.active_mask.any()
     assert_allclose(result.estimate, expected.x, atol=1e-9)
+
+
+def test_many_blocks_of_rows_give_one_least_squares_fit():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(30_001, 2)), columns=["y", "a"])
+    frame["site"] = np.where(frame.index < 29_000, "east", "west")  # absent from most blocks
+    result = bw.tables.regress(frame, "y ~ a*site", within=FREE).set_index("term")
+    ols = smf.ols("y ~ a*site", frame).fit()
+    assert_allclose(result.loc[ols.params.index, ["least_squares", "se"]].T, [ols.params, ols.bse])
 
 
 def test_incomplete_rows_are_left_out_and_counted():
@@ -97,6 +107,7 @@ def test_a_quoted_name_works_inside_a_function():
         ("a + b", "must have the form"),
         ("y + a ~ b", "one numeric response"),
         ("y ~ a +", "Cannot read the formula"),
+        ("y ~ .", "name each term"),
         ("y ~ doze", "Did you mean 'dose'"),
         ("y ~ a + I(2*a)", r"I\(2 \* a\) adds nothing"),
         ("y ~ log(b)", r"index \d+: log\(b\) is nan"),

@@ -41,6 +41,7 @@ SAME_AS_CLEAN = {
     "separator after the data only": CLEAN.replace("\n", ",\n").replace("se,", "se"),
     "header in capitals": CLEAN.replace("site,x,se", "site, X ,SE "),
     "Unicode minus": CLEAN.replace("-", "−"),
+    "full-width digits": CLEAN.replace("-0.5", "－０．５"),
     "spaces around numbers": CLEAN.replace("1.25", " +1.25 "),
 }
 SEEDED = settings(
@@ -63,7 +64,9 @@ def test_a_file_as_really_saved_reads_like_a_clean_one(estimate_file, content):
     ]
 
 
-@pytest.mark.parametrize("gap", ["", " ", "NA", "n/a", "NaN", "null", "#N/A", "-", "—", "."])
+@pytest.mark.parametrize(
+    "gap", ["", " ", "NA", "n/a", "NaN", "null", "#N/A", "#DIV/0!", "-", "—", "."]
+)
 def test_a_missing_value_blanks_its_own_row_only(estimate_file, gap):
     with pytest.warns(bw.tables.TableWarning, match=r"1 of 3 rows.*line 3"):
         result = estimate_file(f"x,se\n1,1\n{gap},1\n3,1\n", side="upper").collect()
@@ -116,6 +119,7 @@ def test_a_doubtful_mark_is_settled_by_the_file_or_the_user(
         ("x,se" + "," * 9000 + "\n" * 9000, "far shorter than the header"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
         (b"x,se\n\x81\x8d\xff,1\n", "not text in one encoding"),
+        (b"PK\3\4\x81\x8d\xff", "If it is a workbook"),
     ],
     ids=lambda case: ascii(case[:25]),
 )

@@ -60,7 +60,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Loading Numba makes many objects that never become garbage. Searching them, now and at exit,
     # would take a quarter of a small job's time, and BLAS's idle threads would spin beside it.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = run(sys.argv[1:])
     gc.freeze()

@@ -10,12 +10,10 @@ from cyclopts import Group, Parameter
 import boundwise as bw
 from boundwise.cli.messages import tell
 from boundwise.cli.options import CONSTRAINT, MODEL, RESULTS
-from boundwise.cli.output import Output, Plot
-from boundwise.cli.picture import picture_file
+from boundwise.cli.output import Output
 from boundwise.cli.terminal import View
 
 _TREATMENT = Group("Treatment arm", sort_key=3)
-_MEASURED = ("estimate", "effect", "sd", "lower", "upper")
 
 
 @Parameter(name="*", group=MODEL)
@@ -54,27 +52,17 @@ class _Arm:
     """The size of effect to give the power for. By default it is 80% without borrowing."""
 
 
-def borrow(
-    *, study: _Study, arm: _Arm = _Arm(), output: Output = Output(), plot: Plot = None
-) -> None:
+def borrow(*, study: _Study, arm: _Arm = _Arm(), output: Output = Output()) -> None:
     """Show how a result depends on how close an earlier one is trusted to be.
 
     For example:
 
         boundwise borrow --value -63.1 --se 13.9 --other -44.77 --other-se 3.4
     """
-    import polars as pl
-
     sweep = bw.borrow(**vars(study), **vars(arm))
-    if plot is not None:
-        with picture_file(plot) as ax:
-            sweep.plot(ax=ax)
-    if not output.on_terminal:
-        output.deliver(pl.DataFrame(dict(sweep.columns)), View())
-        for note in sweep.notes:
-            tell(note)
-        return
-    for columns, notes in sweep._parts:
-        measured = [name for name in columns if name.endswith(_MEASURED)]
-        view = View(notes, measured, uncertainty=["posterior_sd", "effect_sd"])
-        output.deliver(pl.DataFrame(columns), view)
+    parts = sweep._parts if output.on_terminal else [(sweep.columns, sweep.notes)]
+    for number, (columns, notes) in enumerate(parts):
+        draw = None if number else lambda _, ax: sweep.plot(ax=ax)
+        output.deliver(dict(columns), View(notes), draw)
+    for note in () if output.on_terminal else sweep.notes:
+        tell(note)

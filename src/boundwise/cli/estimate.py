@@ -10,15 +10,8 @@ from cyclopts import Parameter
 import boundwise as bw
 from boundwise.cli.decision import Decision
 from boundwise.cli.options import RESULTS, Bounds, Model
-from boundwise.cli.output import Output, Plot, Prefix
+from boundwise.cli.output import Output, Prefix
 from boundwise.cli.reading import File, Reading
-from boundwise.cli.terminal import View
-
-_MEASURED = (
-    *("mean", "se", "estimate", "posterior_sd", "lower", "upper", "mle", "best_estimate"),
-    *("uncertainty", "symmetric_lower", "symmetric_upper", "shortest_lower", "shortest_upper"),
-    *("decision_threshold", "detection_limit"),
-)
 
 
 def estimate(
@@ -32,7 +25,6 @@ def estimate(
     reading: Reading = Reading(),
     output: Output = Output(),
     prefix: Prefix = "",
-    plot: Plot = None,
 ) -> None:
     """Estimate the true value behind each row.
 
@@ -48,17 +40,9 @@ def estimate(
         Also give ISO 11929's best estimate, intervals, decision threshold and detection limit.
     """
     options = model.keywords(bounds) | decision.keywords()
-    view = View(
-        notes=[decision.promise()],
-        measured=_MEASURED,
-        uncertainty=["posterior_sd", "se"] if model.group else ["posterior_sd"],
-        conflict="conflict_p",
-        first_result="n" if model.group else "estimate",
-        needed=model.columns,
-    )
-    picture = model.picture(plot, "estimate", decision.label, prefix)
+    view, picture = model.shown("estimate", decision.label, decision.promise(), prefix)
     if model.other is None:
         picture = replace(picture, allowed=bounds.ends())
-    with reading.open(file) as table:
+    with reading.open(file, model, bounds) as table:
         result = bw.tables.estimate(table, limits=limits, prefix=prefix, **options)
-        output.deliver(picture.added_to(result), view.prefixed(prefix))
+        output.deliver(result, view, picture)

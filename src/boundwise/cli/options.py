@@ -1,22 +1,19 @@
 """Options that several subcommands share: the constraint, the model and the interval."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 import boundwise as bw
 from boundwise.cli.picture import Picture
+from boundwise.cli.sources import Column, Columns, Ends, Source
+from boundwise.cli.terminal import View
 
 CONSTRAINT = Group("Constraint", sort_key=1)
 MODEL = Group("Model", sort_key=2)
 COUNTS = Group("Counts", sort_key=3)
 RESULTS = Group("Results", sort_key=4)
-
-Source = Annotated[float | str | None, Parameter(metavar="COLUMN|NUMBER")]
-Column = Annotated[str, Parameter(metavar="COLUMN")]
-Columns = Annotated[list[str] | None, Parameter(metavar="COLUMN", json_list=False)]
 
 
 @Parameter(name="*", group=CONSTRAINT)
@@ -28,9 +25,7 @@ class Bounds:
     """The true value is at least this. With a second sample, the first minus the second is."""
     at_most: Source = None
     """It is at most this."""
-    between: Annotated[
-        tuple[float | str, float | str] | None, Parameter(metavar="LOWER UPPER", json_list=False)
-    ] = None
+    between: Ends = None
     """It lies between these two."""
     near: Source = None
     """It is within this distance of 0."""
@@ -45,6 +40,13 @@ class Bounds:
         if self.between is not None or len(ends) == 2:
             return bw.Between, self.between or ends
         return ((bw.AtMost if self.at_least is None else bw.AtLeast), ends) if ends else None
+
+    def for_model(self, family: str, is_pair: bool) -> "Bounds":
+        """These bounds, or the default of a model that has one."""
+        if family != "normal" and self.near is not None:
+            raise ValueError("--near does not apply to counts. Use --between, as in 0.8 1.25.")
+        is_rate = family == "poisson" and not is_pair
+        return Bounds(at_least=0.0) if is_rate and self.chosen() is None else self
 
     def ends(self) -> tuple[float, float] | None:
         """The lower and upper bound, if they are the same for every row."""
@@ -103,20 +105,15 @@ class Model:
 
     def keywords(self, bounds: Bounds) -> dict[str, Any]:
         """The arguments of `bw.tables.estimate` and `predict`."""
-        if self.family != "normal" and bounds.near is not None:
-            raise ValueError("--near does not apply to counts. Use --between, as in 0.8 1.25.")
-        if self.family == "poisson" and self.other is None and bounds.chosen() is None:
-            bounds = Bounds(at_least=0.0)  # a rate is never negative
+        bounds = bounds.for_model(self.family, self.other is not None)
         return vars(self) | {"within": bounds.constraint(columns=True)}
 
-    def picture(self, path: Path | None, estimate: str, interval: str, prefix: str) -> Picture:
-        """The picture of this model's results, with the column `estimate` as its centre."""
+    def shown(self, centre: str, interval: str, promise: str, prefix: str) -> tuple[View, Picture]:
+        """The table and the picture of this model's results, whose first column is `centre`."""
+        groups = self.group or []
+        sources = [*groups, self.value, self.se, self.other, self.other_se]
+        needed = [source for source in sources if isinstance(source, str)]
         raw = self.value if self.family == "normal" else None  # a count is no estimate of a rate
-        raw = prefix + "mean" if self.group else raw
-        return Picture(path, raw, estimate, interval, self.group or (), self.value, prefix=prefix)
-
-    @property
-    def columns(self) -> list[str]:
-        """The options that name columns, to keep them in a terminal's table."""
-        sources = [*(self.group or ()), self.value, self.se, self.other, self.other_se]
-        return [source for source in sources if isinstance(source, str)]
+        raw = prefix + "mean" if groups else raw
+        view = View([promise], "n" if groups else centre, needed, prefix)
+        return view, Picture(raw, centre, interval, self.value, groups, prefix)

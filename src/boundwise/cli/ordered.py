@@ -12,10 +12,11 @@ from cyclopts import Parameter
 
 import boundwise as bw
 from boundwise.cli.decision import Decision, Tests
-from boundwise.cli.options import CONSTRAINT, MODEL, Column, Columns, Source
-from boundwise.cli.output import Output, Plot, Prefix
+from boundwise.cli.options import CONSTRAINT, MODEL
+from boundwise.cli.output import Output, Prefix
 from boundwise.cli.picture import Picture
 from boundwise.cli.reading import File, Reading
+from boundwise.cli.sources import Column, Columns, Source
 from boundwise.cli.terminal import View
 
 _Group = Annotated[str | None, Parameter(metavar="GROUP")]
@@ -96,7 +97,6 @@ def ordered(
     reading: Reading = Reading(),
     output: Output = Output(),
     prefix: Prefix = "",
-    plot: Plot = None,
 ) -> None:
     """Estimate the means of groups that are known to lie in some order.
 
@@ -107,22 +107,9 @@ def ordered(
         boundwise ordered growth.csv --value cm --se se --group age --by sex --increasing
     """
     options = groups.keywords() | decision.keywords() | {"within": shape.constraint()}
-    view = View(
-        notes=[decision.promise()],
-        measured=["mean", "estimate", "lower", "upper"],
-        conflict="conflict_p",
-        first_result="n",
-        needed=[*(groups.by or ()), groups.group],
-    )
-    picture = Picture(
-        plot,
-        raw=prefix + "mean",
-        estimate="estimate",
-        interval_label=decision.label,
-        labels=view.needed,
-        ylabel=groups.value,
-        prefix=prefix,
-    )
-    with reading.open(file) as table:
+    labels = [*(groups.by or ()), groups.group]
+    view = View([decision.promise()], "n", labels, prefix)
+    picture = Picture(prefix + "mean", "estimate", decision.label, groups.value, labels, prefix)
+    with reading.open(file, groups) as table:
         result = bw.tables.ordered(table, tests=tests, prefix=prefix, **options)
-        output.deliver(picture.added_to(result), view.prefixed(prefix))
+        output.deliver(result, view, picture)

@@ -1,13 +1,13 @@
-"""``--plot``: a picture that, like any output, is written whole or not at all."""
+"""``--plot``: a picture that is written whole, and only if the table is."""
 
 import math
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import boundwise as bw
 from boundwise.tables._names import find_columns
 
 if TYPE_CHECKING:
@@ -16,75 +16,58 @@ if TYPE_CHECKING:
 
     from boundwise.tables import TableResult
 
+Draw = Callable[["pl.DataFrame", "Axes"], object]
+
 
 @contextmanager
-def picture_file(path: Path) -> Iterator["Axes"]:
-    """Axes that are saved to `path` if the block ends well."""
-    from boundwise.plots import saved_to
+def also_drawn(result: "TableResult", path: Path, draw: Draw) -> Iterator["TableResult"]:
+    """The same result, which is drawn as it is read. The picture is kept if the block ends well."""
+    import polars as pl
+
+    from boundwise.plots.rows import MOST_ROWS
+    from boundwise.plots.style import format_of, written_to
     from boundwise.tables._files.atomic import whole_file
 
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"Cannot tell the format of {path}. End it in .png, .svg or .pdf.")
-    with whole_file(path) as file, tempfile.TemporaryDirectory() as scratch:
-        draft = Path(scratch, path.name)
-        with saved_to(draft) as ax:
-            yield ax
-        file.write(draft.read_bytes())
+    def blocks(as_typed: bool) -> Iterator[pl.DataFrame]:
+        frames: list[pl.DataFrame] = []
+        with written_to(file, kind) as ax:
+            for frame in result.blocks(as_typed=as_typed):
+                frames.append(frame)
+                if sum(map(len, frames)) > MOST_ROWS:
+                    raise ValueError(f"--plot draws at most {MOST_ROWS:,} rows.")
+            draw(pl.concat(frames), ax)
+        file.flush()
+        yield from frames
+
+    kind = format_of(path)
+    result.refuse_overwrite(path)
+    with whole_file(path) as file:
+        yield replace(result, _run=blocks)
 
 
 @dataclass(frozen=True)
 class Picture:
     """Which columns of a result to draw, a row at a time along the axis."""
 
-    path: Path | None
     raw: str | None
     """None if no column is on the scale of the estimates."""
     estimate: str
     interval_label: str
+    ylabel: str
     labels: Sequence[str] = ()
     """The columns that name a row. By default the first, unless it is the raw value."""
-    ylabel: str | None = None
-    allowed: tuple[float, float] | None = None
     prefix: str = ""
+    allowed: tuple[float, float] | None = None
 
-    def added_to(self, result: "TableResult") -> "TableResult":
-        """The same result, which is also drawn as it is written, if there is a path."""
-        from boundwise.tables import TableResult
-
-        if (path := self.path) is None:
-            return result
-        if result.source and result.source.holds(path):
-            raise ValueError(f"Writing {path} would change the input. Choose another name.")
-
-        def blocks(as_typed: bool) -> Iterator["pl.DataFrame"]:
-            import polars as pl
-
-            from boundwise.plots.rows import MOST_ROWS
-
-            frames: list[pl.DataFrame] = []
-            with picture_file(path) as ax:
-                for frame in result.blocks(as_typed=as_typed):
-                    frames.append(frame)
-                    if sum(map(len, frames)) > MOST_ROWS:
-                        raise ValueError(f"--plot draws at most {MOST_ROWS:,} rows.")
-                self._draw(pl.concat(frames), ax)
-                yield from frames
-
-        return TableResult(result.source, blocks)
-
-    def _draw(self, frame: "pl.DataFrame", ax: "Axes") -> None:
-        import polars as pl
-
-        from boundwise import plots
-
+    def __call__(self, frame: "pl.DataFrame", ax: "Axes") -> None:
         own = find_columns(filter(None, [self.raw, *self.labels]), frame.columns, "The result")
         estimate, *ends = (frame[self.prefix + n] for n in (self.estimate, "lower", "upper"))
-        raw = frame[own[self.raw]].cast(pl.Float64, strict=False) if self.raw else math.nan
+        raw = frame[own[self.raw]].cast(float, strict=False) if self.raw else math.nan
         keys = [own[name] for name in self.labels] or [
             n for n in frame.columns[:1] if n != own.get(self.raw or "")
         ]
         rows = zip(*(frame[key] for key in keys), strict=True)
-        plots.estimates(
+        bw.plots.estimates(
             raw,
             estimate,
             (ends[0], ends[1]),

@@ -9,10 +9,10 @@ from cyclopts import Parameter
 
 import boundwise as bw
 from boundwise.cli.decision import DENSITY_LOSSES, Coverage, loss_help, parse_loss
-from boundwise.cli.options import RESULTS, Bounds, Model, Source
-from boundwise.cli.output import Output, Plot, Prefix
+from boundwise.cli.options import RESULTS, Bounds, Model
+from boundwise.cli.output import Output, Prefix
 from boundwise.cli.reading import File, Reading
-from boundwise.cli.terminal import View
+from boundwise.cli.sources import Source
 
 
 @Parameter(name="*", group=RESULTS)
@@ -42,7 +42,6 @@ def predict(
     reading: Reading = Reading(),
     output: Output = Output(),
     prefix: Prefix = "",
-    plot: Plot = None,
 ) -> None:
     """Predict a future observation for each row.
 
@@ -56,15 +55,7 @@ def predict(
         f"{future.named('prediction')}: holds that share of the predictive distribution. "
         "It is for a future observation, not for the true value."
     )
-    view = View(
-        notes=[promise],
-        measured=["mean", "se", "prediction", "prediction_sd", "lower", "upper"],
-        uncertainty=["prediction_sd", "se"] if model.group else ["prediction_sd"],
-        conflict="conflict_p",
-        first_result="n" if model.group else "prediction",
-        needed=model.columns,
-    )
-    picture = model.picture(plot, "prediction", future.named("prediction"), prefix)
-    with reading.open(file) as table:
+    view, picture = model.shown("prediction", future.named("prediction"), promise, prefix)
+    with reading.open(file, model, bounds, future) as table:
         result = bw.tables.predict(table, prefix=prefix, **options)
-        output.deliver(picture.added_to(result), view.prefixed(prefix))
+        output.deliver(result, view, picture)

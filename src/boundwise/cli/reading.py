@@ -5,12 +5,13 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter, validators
 
 import boundwise as bw
+from boundwise.cli.sources import typed_numbers
 
 INPUT = Group("Input", sort_key=5)
 
@@ -40,10 +41,10 @@ class Reading:
     """Compute on a running Dask cluster."""
 
     @contextmanager
-    def open(self, file: str) -> Iterator["bw.tables.TableFile"]:
+    def open(self, file: str, *option_groups: object) -> Iterator["bw.tables.TableFile"]:
         """The file, for as long as its cluster and its progress bar last."""
         with self._cluster() as executor, _progress_bar() as progress:
-            yield bw.tables.read(
+            table = bw.tables.read(
                 file,
                 sheet=self.sheet,
                 decimal=self.decimal,
@@ -51,6 +52,7 @@ class Reading:
                 executor=executor,
                 progress=progress,
             )
+            yield replace(table, numbers=typed_numbers(*option_groups))
 
     @contextmanager
     def _cluster(self) -> Iterator[Executor | None]:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import boundwise as bw
 from boundwise.cli.decision import Decision, Tests
 from boundwise.cli.options import CONSTRAINT
-from boundwise.cli.output import Output, Plot
+from boundwise.cli.output import Output
 from boundwise.cli.picture import Picture
 from boundwise.cli.reading import File, Reading
 from boundwise.cli.terminal import View
@@ -25,7 +25,6 @@ def regress(
     tests: Tests = False,
     reading: Reading = Reading(),
     output: Output = Output(),
-    plot: Plot = None,
 ) -> None:
     """Fit a linear regression whose coefficients obey constraints.
 
@@ -40,15 +39,9 @@ def regress(
     within
         Linear inequalities and equalities in the names of the terms, separated by semicolons.
     """
-    view = View(
-        notes=[decision.promise()],
-        measured=["least_squares", "se", "estimate", "lower", "upper"],
-        uncertainty=["se"],
-        conflict="conflict_p",
-    )
-    picture = Picture(plot, "least_squares", "estimate", decision.label, ylabel="coefficient")
+    picture = Picture("least_squares", "estimate", decision.label, "coefficient")
     with reading.open(file) as table:
         result = bw.tables.regress(
             table, formula, within=within, tests=tests, **decision.keywords()
         )
-        output.deliver(picture.added_to(result), view)
+        output.deliver(result, View([decision.promise()]), picture)

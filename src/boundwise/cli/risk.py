@@ -11,8 +11,7 @@ import boundwise as bw
 from boundwise.cli.decision import LOSSES, Coverage, Rule, loss_help, parse_loss
 from boundwise.cli.messages import tell
 from boundwise.cli.options import RESULTS, Bounds
-from boundwise.cli.output import Output, Plot
-from boundwise.cli.picture import picture_file
+from boundwise.cli.output import Output
 from boundwise.cli.setting import Setting, Truths
 from boundwise.cli.terminal import View
 
@@ -115,7 +114,6 @@ def risk(
     question: _Question = _Question(),
     truths: Truths = Truths(),
     output: Output = Output(),
-    plot: Plot = None,
 ) -> None:
     """Show what using the constraint gains, and what it costs when it is wrong.
 
@@ -125,9 +123,7 @@ def risk(
         boundwise risk --se 1 --at-least 0 --interval shortest
         boundwise risk --family poisson --background 3 --rule mle
     """
-    import polars as pl
-
-    within = setting.constraint(bounds)
+    within = bounds.for_model(setting.family, setting.is_pair).constraint()
     model = setting.model(within)
     curve: _RiskCurve | _CoverageCurve
     if question.interval is None:
@@ -138,15 +134,17 @@ def risk(
     is_cut = question.interval not in (None, "prediction") and not setting.is_pair
     at = truths.values(setting, within, is_cut)
     result = curve.result(setting.truths(at))
-    frame = pl.DataFrame({"at": at, "allowed": within.contains(at), **curve.columns(result)})
-    if plot is not None:
+
+    def draw(_: Any, ax: Any) -> None:
+        x, drawn = at, result
         if result.method == "exact" and truths.at is None and at.size < _POINTS_TO_DRAW:
-            at = truths.values(setting, within, is_cut, _POINTS_TO_DRAW)
-            result = curve.result(setting.truths(at))
-        with picture_file(plot) as ax:
-            labels = {"xlabel": f"true {setting.quantity}", "ylabel": curve.ylabel}
-            series = {curve.label: result}
-            bw.plots.curves(at, series, reference=curve.reference, within=within, ax=ax, **labels)
-    output.deliver(frame, View(notes=[f"at is the true {setting.quantity}.", curve.note]))
+            x = truths.values(setting, within, is_cut, _POINTS_TO_DRAW)
+            drawn = curve.result(setting.truths(x))
+        labels = {"xlabel": f"true {setting.quantity}", "ylabel": curve.ylabel}
+        series = {curve.label: drawn}
+        bw.plots.curves(x, series, reference=curve.reference, within=within, ax=ax, **labels)
+
+    columns = {"at": at, "allowed": within.contains(at), **curve.columns(result)}
+    output.deliver(columns, View([f"at is the true {setting.quantity}.", curve.note]), draw)
     if not output.on_terminal:
         tell(curve.note)

@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-import boundwise as bw
-from boundwise.cli.options import COUNTS, MODEL, Bounds
+from boundwise.cli.options import COUNTS, MODEL
 
 TRUTHS = Group("True values", sort_key=5)
 _MOST_POINTS = 10_000
@@ -62,22 +61,13 @@ class Setting:
         names = {"normal": ("value", "difference"), "poisson": ("signal", "rate ratio")}
         return names.get(self.family, ("", "odds ratio"))[self.is_pair]
 
-    def constraint(self, bounds: Bounds) -> Any:
-        if self.family != "normal" and bounds.near is not None:
-            raise ValueError("--near does not apply to counts. Use --between, as in 0.8 1.25.")
-        is_default = self.quantity == "signal" and bounds.chosen() is None
-        return bw.AtLeast(0) if is_default else bounds.constraint()
-
     def model(self, within: Any) -> Any:
         from boundwise.tables._model import ColumnModel
 
         options: Any = vars(self) | {"other": 0.0 if self.is_pair else None}
         if (options.pop("other_true") is not None) != self.is_ratio:
             raise ValueError("--other-true goes with two counts, which cannot do without it.")
-        chosen = ColumnModel.of("", within, options)
-        arguments = {**chosen.arguments, chosen.kind.constraint: within}
-        prior = {} if self.prior is None else {"prior": self.prior}
-        return getattr(bw, chosen.kind.name)(**arguments, **prior)
+        return ColumnModel.of("", within, options).build(lambda number: number)
 
     def unit(self, bound: float) -> float:
         """The standard error of the raw estimate, at a truth on the bound."""

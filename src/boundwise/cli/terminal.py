@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from boundwise.cli.messages import printable
@@ -14,37 +14,24 @@ if TYPE_CHECKING:
 MOST_ROWS = 200
 _LONGEST_CELL = 28
 _GAP = 2
+# Results whose names end like this are rounded to two digits of the row's uncertainty.
+_MEASURED = ["mean", "se", "sd", "estimate", "prediction", "effect", "least_squares", "mle"]
+_MEASURED += ["lower", "upper", "uncertainty", "threshold", "limit"]
+_UNCERTAINTY = ("posterior_sd", "prediction_sd", "effect_sd", "se")
 
 
 @dataclass(frozen=True)
 class View:
-    """What the columns of a result mean. Names that the result lacks are passed over."""
+    """What a terminal needs to know of a result."""
 
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
     """Lines below the table."""
-    measured: Sequence[str] = ()
-    """Columns to round to two digits of the row's uncertainty. Other floats get four digits."""
-    uncertainty: Sequence[str] = ()
-    """Columns that may hold it, of which the first that is finite and positive counts."""
-    ends: Sequence[str] = ("lower", "upper")
-    """An interval, a quarter of whose width stands in for an uncertainty that no column has."""
-    conflict: str | None = None
-    """The column of conflict p-values."""
     first_result: str | None = None
     """The columns before this one come from the input, and may go if the screen is narrow."""
     needed: Sequence[str] = ()
     """Those of them that must stay."""
-
-    def prefixed(self, prefix: str) -> "View":
-        """The same view of results whose names were given a prefix."""
-        return replace(
-            self,
-            measured=[prefix + name for name in self.measured],
-            uncertainty=[prefix + name for name in self.uncertainty],
-            ends=[prefix + name for name in self.ends],
-            conflict=self.conflict and prefix + self.conflict,
-            first_result=self.first_result and prefix + self.first_result,
-        )
+    prefix: str = ""
+    """Of the names of the results, `first_result` among them."""
 
 
 def rounded(value: float, uncertainty: float | None) -> str:
@@ -79,10 +66,12 @@ def show(blocks: Iterable["pl.DataFrame"], view: View) -> None:
         rows += frame.head(MOST_ROWS - len(rows)).to_dicts()
         total += frame.height
     names = frame.columns
-    inputs = names[: names.index(view.first_result)] if view.first_result in names else []
-    cells = {name: [_cell(row, name, view) for row in rows] for name in names[len(inputs) :]}
-    cells = {name: [_as_typed(row[name]) for row in rows] for name in inputs} | cells
-    p_values = [row.get(view.conflict or "") for row in rows]
+    inputs = names[: names.index(view.prefix + view.first_result)] if view.first_result else []
+    own = {name: name.removeprefix(view.prefix) for name in names[len(inputs) :]}
+    results = [{short: row[name] for name, short in own.items()} for row in rows]
+    cells = {name: [_as_typed(row[name]) for row in rows] for name in inputs}
+    cells |= {name: [_cell(row, short) for row in results] for name, short in own.items()}
+    p_values = [row.get("conflict_p") for row in results]
     conflicts = [p is not None and p * total < CONFLICT_LEVEL for p in p_values]
 
     console = Console(highlight=False)
@@ -114,20 +103,18 @@ def _as_typed(value: object) -> str:
     return text[: _LONGEST_CELL - 3] + "..." if cut else text
 
 
-def _cell(row: dict[str, Any], name: str, view: View) -> str:
+def _cell(row: dict[str, Any], name: str) -> str:
     value = row[name]
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, float):
         return _as_typed(value)
-    if math.isnan(value):
-        return ""
-    if name in view.measured:
-        lower, upper = (row.get(column) for column in view.ends)
-        spreads = [row.get(column) for column in view.uncertainty]
+    if name.endswith(tuple(_MEASURED)):
+        lower, upper = row.get("lower"), row.get("upper")
+        spreads = [row.get(column) for column in _UNCERTAINTY]
         spreads.append(None if lower is None or upper is None else (upper - lower) / 4)
         return rounded(value, next((s for s in spreads if s and 0 < s < math.inf), None))
-    return f"{value:.2g}" if name == view.conflict else f"{value:.4g}"
+    return f"{value:.2g}" if name == "conflict_p" else f"{value:.4g}"
 
 
 def _is_number(text: str) -> bool:

@@ -56,11 +56,23 @@ def saved_to(path: str | os.PathLike[str], dpi: float = 150) -> Iterator["Axes"]
     >>> with tempfile.TemporaryDirectory() as folder, saved_to(f"{folder}/fit.png") as ax:
     ...     _ = bw.OneSample(se=1.0, within=bw.AtLeast(0)).fit(-0.5).plot(ax=ax)
     """
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise ValueError(f"A picture's name must end in {', '.join(_FORMATS)}, but got '{path}'.")
+    with written_to(path, format_of(path), dpi) as ax:
+        yield ax
+
+
+@contextlib.contextmanager
+def written_to(file: Any, kind: str, dpi: float = 150) -> Iterator["Axes"]:
+    """The same for an open file."""
     figure = _matplotlib("figure").Figure(**_FIGURE)
     yield _opened(figure)
-    figure.savefig(path, dpi=dpi)
+    figure.savefig(file, format=kind, dpi=dpi)
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The kind of picture that a file's name asks for."""
+    if (suffix := Path(path).suffix.lower()) not in _FORMATS:
+        raise ValueError(f"Cannot tell the format of {path}. End it in {', '.join(_FORMATS)}.")
+    return suffix[1:]
 
 
 def line_style(index: int) -> dict[str, Any]:

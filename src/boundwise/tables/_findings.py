@@ -1,8 +1,9 @@
 """What a user should be told about a whole table, gathered part by part."""
 
+import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +14,14 @@ from boundwise.tables._rows import Floats
 
 class TableWarning(UserWarning):
     """Some rows of a table gave no result, or may not be what they seem."""
+
+
+def warn(message: str, category: type[Warning] = TableWarning) -> None:
+    """Blame the first caller outside the package, however the table was reached."""
+    depth = 1
+    while sys._getframe(depth).f_globals.get("__name__", "").startswith("boundwise.tables"):
+        depth += 1
+    warnings.warn(message, category, stacklevel=depth + 1)
 
 
 @dataclass(frozen=True)
@@ -30,11 +39,12 @@ class Findings:
         """From each row's conflict p-value, which is NaN where an input is missing."""
         if not conflict_p.size:
             return cls()
+        worst = int(conflict_p.argmin())  # or the first NaN
+        if not np.isnan(conflict_p[worst]):
+            return cls(conflict_p.size, 0, "", float(conflict_p[worst]), place(worst))
         gaps = np.isnan(conflict_p)
-        known = np.where(gaps, 1.0, conflict_p) if gaps.any() else conflict_p
-        worst = int(known.argmin())
-        first_missing = place(int(gaps.argmax())) if gaps.any() else ""
-        return cls(gaps.size, int(gaps.sum()), first_missing, float(known[worst]), place(worst))
+        known = cls.of(np.where(gaps, 1.0, conflict_p), place)
+        return replace(known, missing=int(gaps.sum()), first_missing=place(worst))
 
     def __add__(self, later: "Findings") -> "Findings":
         worse = later if later.smallest_p < self.smallest_p else self
@@ -50,20 +60,17 @@ class Findings:
         """One warning, by the same threshold as a model's `fit`."""
         if self.smallest_p * self.rows < CONFLICT_LEVEL and self.worst:
             where = f", most of all at {self.worst}" if self.rows > 1 else ""
-            warnings.warn(
+            warn(
                 f"The data contradict the constraint{where} "
                 f"(p = {self.smallest_p:.2g}). Such results look more precise than they are: "
                 "check the measurement and the constraint.",
                 ConflictWarning,
-                stacklevel=2,
             )
 
     def warn_of_missing(self, what: str = "rows", why: str = "a value is missing") -> None:
         """One warning for all the rows without a result."""
         if self.missing:
-            warnings.warn(
+            warn(
                 f"No result for {self.missing:,} of {self.rows:,} {what}, because {why}. "
-                f"The first is {self.first_missing}.",
-                TableWarning,
-                stacklevel=2,
+                f"The first is {self.first_missing}."
             )

@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import formulaic
 import numpy as np
@@ -18,7 +18,9 @@ import pandas as pd
 import polars as pl
 from formulaic.parser.types import Factor, Term
 
+from boundwise.tables._labels import warn_of_doubtful
 from boundwise.tables._names import shorten
+from boundwise.tables._pooling import group_numbers
 from boundwise.tables._rows import Floats
 
 MOST_TERMS = 100_000
@@ -52,6 +54,7 @@ class Formula:
             parsed = formulaic.Formula(text)
         except Exception as error:  # its parser lets those of Python's own parser through
             reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+            reason = "name each term in place of the dot." if "`.` operator" in reason else reason
             raise ValueError(f"Cannot read the formula {shorten(text)}: {reason}") from None
         sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
         if not all(isinstance(side, formulaic.SimpleFormula) and side for side in sides):
@@ -67,28 +70,74 @@ class Formula:
         every = (self.response, *(factor for term in self.terms for factor in term))
         return list({factor.text: factor for factor in every}.values())
 
-    def design(self, columns: _Columns, place: Callable[[int], str]) -> tuple[Floats, Floats, Any]:
-        """The response, the design matrix and the coefficients' names, from complete rows."""
+    def design(self, columns: _Columns, place: Callable[[int], str]) -> "Design":
+        """The design matrix of some complete rows."""
         data = {factor.text: factor.values(columns, place) for factor in self.factors}
-        levels = {text: len(getattr(data[text], "categories", "x")) for text in data}
-        width = sum(math.prod(levels[factor.text] for factor in term) for term in self.terms)
-        if width > MOST_COEFFICIENTS:
-            raise ValueError(
-                f"The formula's terms have {width:,} columns, and the limit is "
-                f"{MOST_COEFFICIENTS}. Is a column of labels or measurements taken for categories?"
-            )
-        terms = [
-            Term(
-                [Factor(f.text, eval_method="lookup") for f in term]
-                or [Factor("1", eval_method="literal")]
-            )
-            for term in self.terms
-        ]
-        matrix = formulaic.SimpleFormula(terms).get_model_matrix(
-            pd.DataFrame(data), output="numpy", context={}
+        labels = pl.DataFrame({text: v for text, v in data.items() if isinstance(v, pl.Series)})
+        numbers = {text: values for text, values in data.items() if text not in labels}
+        terms = [[factor.text for factor in term] for term in self.terms]
+        if labels.width:
+            cell, first = group_numbers(labels, labels.columns)
+            names, owners, pattern = _encode(terms, labels[first])
+        else:
+            cell, pattern, owners = None, None, terms
+            names = [":".join(term) or "Intercept" for term in terms]
+            _refuse_width(len(names))
+        products = [[numbers[text] for text in term if text in numbers] for term in owners]
+        return Design(names, data[self.response.text], products, pattern, cell)
+
+
+class Design(NamedTuple):
+    """A design matrix that is never held whole."""
+
+    names: list[str]
+    response: Floats
+    products: list[list[Floats]]
+    """The numeric factors of each column."""
+    pattern: Floats | None
+    """What they are multiplied by, in each combination of categories."""
+    cell: Any
+    """The combination of each row."""
+
+    def block(self, rows: slice) -> Floats:
+        """Some rows, in Fortran order, with the response as the last column."""
+        response = self.response[rows]
+        block = np.ones((len(self.names) + 1, len(response)))
+        if self.pattern is not None:
+            block[:-1] = self.pattern[self.cell[rows]].T
+        for column, factors in zip(block, self.products, strict=False):
+            for factor in factors:
+                column *= factor[rows]
+        block[-1] = response
+        return block.T
+
+
+def _encode(terms: list[list[str]], cells: pl.DataFrame) -> tuple[list[str], Any, Floats]:
+    """Each column's name, its term, and its value in each cell if every number is 1."""
+    data = {text: np.ones(len(cells)) for term in terms for text in term}
+    data |= {labels.name: _categories(labels) for labels in cells}
+    levels = {text: len(getattr(data[text], "categories", "x")) for text in data}
+    _refuse_width(sum(math.prod(levels[text] for text in term) for term in terms))
+    one = Factor("1", eval_method="literal")
+    lookups = [Term([Factor(f, eval_method="lookup") for f in term] or [one]) for term in terms]
+    matrix = formulaic.SimpleFormula(lookups).get_model_matrix(
+        pd.DataFrame(data), output="numpy", context={}
+    )
+    parts = matrix.model_spec.structure
+    owners = [
+        [factor.expr for factor in part.term.factors if factor is not one]
+        for part in parts
+        for _ in part.columns
+    ]
+    return list(matrix.model_spec.column_names), owners, np.asarray(matrix, np.float64)
+
+
+def _refuse_width(width: int) -> None:
+    if width > MOST_COEFFICIENTS:
+        raise ValueError(
+            f"The formula's terms have {width:,} columns, and the limit is "
+            f"{MOST_COEFFICIENTS}. Is a column of labels or measurements taken for categories?"
         )
-        names = list(matrix.model_spec.column_names)
-        return data[self.response.text], np.asarray(matrix, np.float64), names
 
 
 @dataclass(frozen=True)
@@ -109,13 +158,12 @@ class _Factor:
 
     def values(self, columns: _Columns, place: Callable[[int], str]) -> Any:
         if self.column and (self.categorical or columns[self.column].dtype != pl.Float64):
-            return _categories(columns[self.column])
+            return columns[self.column]
         with np.errstate(all="ignore"):
             values = _evaluate(self.tree, columns)
-        for row in np.flatnonzero(~np.isfinite(values))[:1]:
-            raise ValueError(
-                f"{place(int(row))}: {self.text} is {values[row]}, not a finite number."
-            )
+        if not self.column and not (finite := np.isfinite(values)).all():
+            row = int(finite.argmin())
+            raise ValueError(f"{place(row)}: {self.text} is {values[row]}, not a finite number.")
         return values
 
 
@@ -179,6 +227,7 @@ def _categories(column: pl.Series) -> Any:
     """Levels in sorted order, of which the first is the reference."""
     if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all():
         column = column.cast(pl.Int64)
+    warn_of_doubtful(column)
     levels = column.unique().sort()
     if (
         column.dtype == pl.String

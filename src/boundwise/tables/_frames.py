@@ -4,10 +4,11 @@ from functools import partial
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from boundwise.constraints.parameters import name_of
-from boundwise.tables._jobs import Job, RowJob, SummaryJob
+from boundwise.tables._jobs import Columns, Job, RowJob, SummaryJob
 from boundwise.tables._names import find_columns, refuse_clash
 from boundwise.tables._rows import Rows
 
@@ -26,7 +27,7 @@ def extend(frame: Any, job: RowJob) -> Any:
             partial(_extend_eager, job=job), schema=schema, streamable=True, **_NO_PUSHDOWN
         )
     if _is_dask(frame):
-        meta = _add(frame._meta, pl.DataFrame(schema=job.outputs))
+        meta = _add(frame._meta, pl.DataFrame(schema=job.outputs).to_dict())
         return frame.map_partitions(partial(_extend_eager, job=job), meta=meta)
     return _extend_eager(frame, job)
 
@@ -66,7 +67,7 @@ def _summarise_dask(frame: Any, job: SummaryJob[Any]) -> Any:
         starts = range(0, len(parts), _PARTS_MERGED_AT_ONCE)
         parts = [delayed(job.merge)(parts[i : i + _PARTS_MERGED_AT_ONCE]) for i in starts]
     keys = _rows(frame._meta, job).frame.select(pl.selectors.by_name(job.keys))
-    meta = _convert(pl.DataFrame(schema={**keys.schema, **job.outputs}), like=frame._meta)
+    meta = _convert(pl.DataFrame(schema={**keys.schema, **job.outputs}).to_dict(), like=frame._meta)
     result = delayed(partial(_finish, job=job, like=frame._meta))(parts[0])
     return dask.dataframe.from_delayed([result], meta=meta, verify_meta=False)
 
@@ -74,8 +75,8 @@ def _summarise_dask(frame: Any, job: SummaryJob[Any]) -> Any:
 def _extend_eager(frame: Any, job: RowJob) -> Any:
     added, findings = job.compute(_rows(frame, job))
     findings.warn_of_conflict()
-    if isinstance(frame, pl.DataFrame):
-        frame = frame.drop(_POSITION, strict=False)
+    if isinstance(frame, pl.DataFrame) and _POSITION in frame:
+        frame = frame.drop(_POSITION)
     return _add(frame, added)
 
 
@@ -91,7 +92,7 @@ def _header(frame: Any, job: Job) -> list[str]:
     """The frame's column names, once it is known to have those that the job reads."""
     if isinstance(frame, pl.LazyFrame):
         names = frame.collect_schema().names()
-    elif _is_dask(frame):
+    elif isinstance(frame, pl.DataFrame) or _is_dask(frame):
         names = list(frame.columns)
     elif nw.dependencies.is_into_dataframe(frame):
         names = nw.from_native(frame).columns
@@ -119,28 +120,47 @@ def _rows(native: Any, job: Job) -> Rows:
 
 
 def _to_polars(series: nw.Series[Any]) -> pl.Series:
-    if series.implementation.is_pandas_like() and series.to_native().dtype == object:
+    if not series.implementation.is_pandas_like():
+        return series.to_polars()
+    native = series.to_native()
+    if native.dtype in (np.float64, np.int64):
+        return pl.Series(native.to_numpy())
+    if native.dtype == object:
         # Spreadsheets give pandas columns that mix numbers and text, which Arrow cannot hold.
-        series = nw.from_native(series.to_native().astype("string"), series_only=True)
-    if isinstance(series.dtype, nw.Enum) and series.implementation.is_pandas_like():
+        series = nw.from_native(native.astype("string"), series_only=True)
+    elif isinstance(series.dtype, nw.Enum):
         # Arrow would forget the order of the categories.
         levels = pl.Series([name_of(level) for level in series.dtype.categories], dtype=pl.String)
-        codes = pl.Series(series.to_native().cat.codes.to_numpy(), dtype=pl.Int64)
+        codes = pl.Series(native.cat.codes.to_numpy(), dtype=pl.Int64)
         return levels.gather(codes.replace(-1, None)).cast(pl.Enum(levels))
     return series.to_polars()
 
 
-def _convert(result: pl.DataFrame, like: Any) -> Any:
-    library = nw.from_native(like, eager_only=True).implementation
-    if library.is_polars():
-        return result
-    converted = nw.from_arrow(result.to_arrow(), backend=library).to_native()
-    if library.is_pandas_like():
-        flags = [name for name, dtype in result.schema.items() if dtype == pl.Boolean]
-        return converted.astype(dict.fromkeys(flags, "boolean"))
-    return converted
+def _convert(columns: Columns, like: Any, index: Any = None) -> Any:
+    """A frame of the same library as `like`."""
+    if isinstance(like, pl.DataFrame):
+        return pl.DataFrame(columns)
+    if not nw.dependencies.is_pandas_dataframe(like):
+        library = nw.get_native_namespace(like)
+        return nw.from_arrow(pl.DataFrame(columns).to_arrow(), backend=library).to_native()
+    arrays: Columns = {}
+    for name, column in columns.items():
+        if isinstance(column, pl.Series):
+            native = column.alias(name).to_pandas()
+            column = (native.astype("boolean") if column.dtype == pl.Boolean else native).array
+        elif not column.flags.writeable or any(column is other for other in arrays.values()):
+            column = column.copy()  # pandas lets its user write to a column
+        arrays[name] = column
+    return nw.get_native_namespace(like).DataFrame(arrays, index=index, copy=False)
 
 
-def _add(native: Any, added: pl.DataFrame) -> Any:
+def _add(native: Any, added: Columns) -> Any:
+    if isinstance(native, pl.DataFrame):
+        return native.hstack(pl.DataFrame(added))
+    if nw.dependencies.is_pandas_dataframe(native):
+        both = [native, _convert(added, native, native.index)]
+        joined = nw.get_native_namespace(native).concat(both, axis=1)
+        joined.attrs, joined.columns.name = native.attrs, native.columns.name
+        return joined
     columns = nw.from_native(_convert(added, like=native), eager_only=True).iter_columns()
     return nw.from_native(native, eager_only=True).with_columns(*columns).to_native()

@@ -67,7 +67,6 @@ def write(result: TableResult, to: str | os.PathLike[str] | BinaryIO) -> None:
         )
     if not isinstance(to, str | os.PathLike):
         write_csv(result.blocks(as_typed=True), to)
-    elif result.source and result.source.holds(Path(to)):
-        raise ValueError(f"Writing {to} would change the input. Choose another name.")
     else:
+        result.refuse_overwrite(Path(to))
         write_file(lambda as_typed: result.blocks(as_typed=as_typed), Path(to))

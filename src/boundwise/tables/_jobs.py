@@ -1,7 +1,7 @@
 """The two shapes of work on a table. Every kind of frame and file can run both."""
 
 from collections.abc import Mapping, Sequence, Sized
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
@@ -9,6 +9,8 @@ from boundwise.tables._findings import Findings
 from boundwise.tables._rows import Rows
 
 Part = TypeVar("Part", bound=Sized)
+Columns = dict[str, Any]
+"""NumPy arrays or Polars series, by name."""
 
 
 class Job(Protocol):
@@ -26,7 +28,7 @@ class Job(Protocol):
 class RowJob(Job, Protocol):
     """Adds results to each row, from columns of numbers."""
 
-    def compute(self, rows: Rows) -> tuple[pl.DataFrame, Findings]:
+    def compute(self, rows: Rows) -> tuple[Columns, Findings]:
         """The new columns for these rows."""
 
 
@@ -43,5 +45,5 @@ class SummaryJob(Job, Protocol[Part]):
     def merge(self, parts: Sequence[Part]) -> Part:
         """One part that stands for several consecutive ones."""
 
-    def finish(self, whole: Part) -> pl.DataFrame:
+    def finish(self, whole: Part) -> Columns:
         """The result."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import boundwise as bw
+from boundwise.models.fit import quietly
 from boundwise.tables._rows import Rows, Source
 
 Family = Literal["normal", "poisson", "binomial"]
@@ -122,25 +123,26 @@ class ColumnModel:
         sources = (*self.data, *self.arguments.values(), *bounds)
         return [source for source in sources if isinstance(source, str)]
 
-    def fit(self, rows: Rows) -> "bw.Fit":
-        """The fit of every row."""
+    def build(self, resolve: Callable[[Source], Any]) -> Any:
+        """The model, given the values of each source."""
         within = self.within
         if isinstance(within, ByRow):
-            within = within.constraint(*map(rows.resolve, within.bounds))
-        arguments: dict[str, Any] = {key: rows.resolve(s) for key, s in self.arguments.items()}
+            within = within.constraint(*map(resolve, within.bounds))
+        arguments = {key: resolve(source) for key, source in self.arguments.items()}
         if self.prior is not None:
             arguments["prior"] = self.prior
-        model = getattr(bw, self.kind.name)(**arguments, **{self.kind.constraint: within})
-        fit = fit_quietly(model, *map(rows.resolve, self.data))
+        return getattr(bw, self.kind.name)(**arguments, **{self.kind.constraint: within})
+
+    def fit(self, rows: Rows) -> "bw.Fit":
+        """The fit of every row."""
+        fit = fit_quietly(self.build(rows.resolve), *map(rows.resolve, self.data))
         if fit.shape != (rows.frame.height,):
-            raise ValueError(f"within must bound each row by itself, which {within!r} does not.")
+            raise ValueError(f"within must bound each row by itself, unlike {self.within!r}.")
         return fit
 
 
 def fit_quietly(model: Any, *data: Any) -> "bw.Fit":
     """Fit without the warning of a conflict, which a table gives once and in its own terms."""
-    from boundwise.models.fit import quietly  # the command's help must not wait for Numba
-
     with quietly():
         fit: bw.Fit = model.fit(*data)
     return fit

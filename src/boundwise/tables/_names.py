@@ -22,7 +22,9 @@ def quoted(names: Sequence[object]) -> str:
 
 def shorten(value: object) -> str:
     """A value for a message. `repr` keeps control characters away from the terminal."""
-    return repr(value[:60] + "..." if isinstance(value, str) and len(value) > 60 else value)
+    if not isinstance(value, str):
+        return str(value)
+    return repr(value[:60] + "..." if len(value) > 60 else value)
 
 
 def find_columns(wanted: Iterable[str], header: Sequence[str], table: str) -> dict[str, str]:

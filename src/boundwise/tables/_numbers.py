@@ -9,7 +9,7 @@ import polars as pl
 Decimal = Literal["point", "comma"]
 
 MISSING = ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "--"]
-MISSING += [".", "?"]
+MISSING += [".", "?", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"]
 
 # Three digits after the only mark: either a fraction or thousands.
 _TWO_WAYS = r"^[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
@@ -17,6 +17,7 @@ _THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}(?:[%s][0-9]{3})+(?:[%s][0-9]*)?$"
 _FRACTION = r"^[+-]?[0-9]*[%s][0-9]+(?:[eE][+-]?[0-9]+)?$"
 _SPACERS = " \u00a0\u2009\u202f'’"
 _CENSORED = re.compile(r"[<>≤≥]|(n\.?d\.?|bdl|bql|blq|b?lo[dq]|not detected)$|below", re.I)
+_TYPESET = dict(zip("−–—‐‑－＋．，０１２３４５６７８９", "------+.,0123456789", strict=True))
 _SAMPLE_ROWS = 10_000
 
 
@@ -49,21 +50,31 @@ class Parsed(NamedTuple):
     bad_rows: pl.Series
 
 
-def parse(text: pl.Series, marks: Marks) -> Parsed:
-    """Read a text column. A cell that is already a plain number keeps its spelling."""
-    numbers = text.cast(pl.Float64, strict=False)
-    if "." in marks.decimal and numbers.null_count() == text.null_count():
-        return Parsed(numbers, text, pl.Series(dtype=pl.UInt32))
-    cells = _trim(text)
-    plain = pl.select(_plain(pl.lit(cells), marks)).to_series()
-    numbers = plain.cast(pl.Float64, strict=False).alias(text.name)
-    gap = cells.str.to_lowercase().is_in(MISSING).fill_null(True)
-    plain = plain.zip_with(numbers.is_not_null(), text).alias(text.name)
-    return Parsed(numbers, plain, (numbers.is_null() & ~gap).arg_true())
+def parse(text: pl.Series, marks: Marks | None) -> Parsed:
+    """Read a text column, by its own decimal mark if none is given.
+
+    A cell that is already a plain number keeps its spelling.
+    """
+    marks = marks or infer_marks([text], Marks())
+    plain = text.str.replace(",", ".", literal=True) if marks.decimal == "," else text
+    numbers, no_rows = plain.cast(pl.Float64, strict=False), pl.Series(dtype=pl.UInt32)
+    if marks.decimal == "." and numbers.null_count() == text.null_count():
+        return Parsed(numbers, text, no_rows)
+    # The patterns are slow, so they see only the cells that need them.
+    odd = numbers.is_null() & text.is_not_null()
+    rows = (odd if marks.decimal == "." else odd | text.str.contains(".", literal=True)).arg_true()
+    if rows.is_empty():
+        return Parsed(numbers, plain, no_rows)
+    cells = _trim(text[rows])
+    mended = pl.select(_plain(pl.lit(cells), marks)).to_series()
+    found = mended.cast(pl.Float64, strict=False)
+    is_bad = found.is_null() & ~cells.str.to_lowercase().is_in(MISSING)
+    plain = plain.clone().scatter(rows, mended.zip_with(found.is_not_null(), text[rows]))
+    return Parsed(numbers.scatter(rows, found), plain, rows.filter(is_bad))
 
 
 def _trim(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.replace_many(["−", "–", "—", "‐", "‑"], ["-"] * 5)
+    return text.str.strip_chars().str.replace_many(_TYPESET)
 
 
 def _plain(cells: pl.Expr, marks: Marks) -> pl.Expr:

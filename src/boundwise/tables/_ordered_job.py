@@ -13,14 +13,16 @@ from boundwise import _checks as checks
 from boundwise.models.fit import CONFLICT_LEVEL
 from boundwise.tables import _groups
 from boundwise.tables._findings import Findings
-from boundwise.tables._groups import COUNT, SQUARES, Names
+from boundwise.tables._groups import COUNT, MEAN, SQUARES, Names
+from boundwise.tables._jobs import Columns
+from boundwise.tables._labels import tidy, warn_of_doubtful
 from boundwise.tables._levels import counts_positions, natural_order, rank_levels
 from boundwise.tables._model import fit_quietly, option
+from boundwise.tables._pooling import Indices, group_numbers
 from boundwise.tables._reports import VectorEstimation
 from boundwise.tables._rows import Floats, Rows, Source
 
 _NATURAL, _RANK, _SE, _DF = "\0natural", "\0rank", "\0se", "\0df"
-_Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,26 @@ class OrderedGroups:
         return {self.prefix + name: pl.Int64 if name == "n" else pl.Float64 for name in names}
 
     def part(self, rows: Rows) -> pl.DataFrame:
-        columns: dict[str, Any] = {key: rows.labels(key) for key in self.keys}
-        columns[_NATURAL] = natural_order(rows, self.group)
-        if self.se is not None:
+        labels, values = {key: rows.frame[key] for key in self.keys}, rows.finite(self.value)
+        if self.se is None:
+            groups = _groups.of_values(labels, values)
+        else:
             sources = {"se": self.se, "df": np.inf if self.df is None else self.df}
             with rows.naming_places(sources):
                 se = checks.positive("se", rows.resolve(sources["se"]))
                 df = checks.degrees_of_freedom("df", rows.resolve(sources["df"]))
-            columns |= {_SE: np.full(len(rows.frame), se), _DF: np.full(len(rows.frame), df)}
-        return self.merge([_groups.single_rows(rows, self.value, columns)])
+            given = {COUNT: (~np.isnan(values)).astype(np.int64), MEAN: values, _SE: se, _DF: df}
+            groups = pl.DataFrame({key: tidy(column) for key, column in labels.items()} | given)
+        return groups.hstack([natural_order(groups[self.group], rows.marks).alias(_NATURAL)])
 
     def merge(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
         return _groups.merge(parts, self.keys) if self.se is None else pl.concat(parts)
 
-    def finish(self, whole: pl.DataFrame) -> pl.DataFrame:
-        groups, levels = self._in_order(_groups.labelled(whole, self.keys))
-        series, _ = _groups.group_numbers(groups, self.by)
-        mean = _groups.means(groups)
+    def finish(self, whole: pl.DataFrame) -> Columns:
+        groups, series, levels = self._in_order(_groups.labelled(whole, self.keys))
+        for key in self.by:
+            warn_of_doubtful(groups[key])
+        mean = groups[MEAN].to_numpy()
         se, df = self._errors(groups, series)
         usable = ~np.isnan(mean + se) & ~np.isnan(df)
         Findings.of(
@@ -97,28 +102,33 @@ class OrderedGroups:
         Findings.of(conflict_p, lambda i: self._series(groups, starts[i])).warn_of_conflict()
 
         count = groups[COUNT] if self.se is None else groups[COUNT].clear(groups.height)
-        added = pl.DataFrame(dict(zip(self.outputs, (count, mean, *results), strict=True)))
-        return pl.DataFrame([*(groups[key] for key in self.keys), *added])
+        added = dict(zip(self.outputs, (count, mean, *results), strict=True))
+        return {key: groups[key] for key in self.keys} | added
 
     def _series(self, groups: pl.DataFrame, row: int) -> str:
         return f"the series {Names(groups, self.by)[row]}" if self.by else f"{self.value!r}"
 
-    def _in_order(self, groups: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    def _in_order(self, groups: pl.DataFrame) -> tuple[pl.DataFrame, Indices, list[str]]:
         """Series by series, and within each by level. Labels such as 80 and 80.0 become one."""
         ranks, levels = rank_levels(groups[self.group], groups[_NATURAL], self.order, self.within)
-        series, _ = _groups.group_numbers(groups, self.by)
-        groups = groups.with_columns(pl.Series(_RANK, ranks))[np.lexsort((ranks, series))]
-        if self.se is None:
-            return _groups.merge([groups], [*self.by, _RANK]), levels
-        number, _ = _groups.group_numbers(groups, [*self.by, _RANK])
-        for row in np.flatnonzero(np.diff(number) == 0)[:1]:
+        series, _ = group_numbers(groups, self.by)
+        groups = groups.hstack([pl.Series(_RANK, ranks)])
+        place = series * np.int64(len(levels)) + ranks
+        if (np.diff(place) > 0).all():
+            return groups, series, levels
+        rising = np.argsort(place, kind="stable")
+        groups, repeats = groups[rising], np.flatnonzero(np.diff(place[rising]) == 0)
+        if repeats.size and self.se is not None:
             raise ValueError(
-                f"{Names(groups, self.keys)[row]} has several rows, but with {option('se')} a row "
-                f"is a group's mean. Split the series with {option('by')}, or give raw values."
+                f"{Names(groups, self.keys)[repeats[0]]} has several rows, but with {option('se')} "
+                f"a row is a group's mean. Split the series with {option('by')}, "
+                "or give raw values."
             )
-        return groups, levels
+        if repeats.size:
+            groups = _groups.merge([groups], [*self.by, _RANK])
+        return groups, np.delete(series[rising], repeats), levels
 
-    def _errors(self, groups: pl.DataFrame, series: _Indices) -> tuple[Floats, Floats]:
+    def _errors(self, groups: pl.DataFrame, series: Indices) -> tuple[Floats, Floats]:
         """The standard error of each group's mean, and its degrees of freedom."""
         if self.se is not None:
             return groups[_SE].to_numpy(), groups[_DF].to_numpy()
@@ -141,10 +151,17 @@ class OrderedGroups:
 
 
 def _batches(
-    series: _Indices, ranks: _Indices, usable: NDArray[np.bool_]
-) -> Iterator[tuple[list[int], _Indices]]:
+    series: Indices, ranks: Indices, usable: NDArray[np.bool_]
+) -> Iterator[tuple[list[int], Indices]]:
     """Each set of levels that occurs, with the rows of the series that have just those."""
-    table = pl.DataFrame({"series": series, "ranks": ranks, "rows": np.arange(len(ranks))})
-    each = table.filter(usable).group_by("series", maintain_order=True).agg("ranks", "rows")
-    for (levels,), alike in each.group_by("ranks", maintain_order=True):
-        yield list(levels), alike["rows"].list.to_array(len(levels)).to_numpy()
+    rows = np.flatnonzero(usable)
+    sizes = np.bincount(series[rows])
+    for size in np.unique(sizes[sizes > 0]):
+        alike = rows[sizes[series[rows]] == size].reshape(-1, size)
+        levels = ranks[alike]
+        if (levels == levels[0]).all():
+            yield levels[0].tolist(), alike
+            continue
+        sets, which, counts = np.unique(levels, axis=0, return_inverse=True, return_counts=True)
+        members = np.split(alike[np.argsort(which, kind="stable")], np.cumsum(counts)[:-1])
+        yield from zip(sets.tolist(), members, strict=True)

@@ -1,23 +1,27 @@
 """Linear regression with constraints on the coefficients."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.linalg import lapack
 
 import boundwise as bw
 from boundwise.tables import _run
-from boundwise.tables._findings import TableWarning
-from boundwise.tables._formula import Formula
-from boundwise.tables._numbers import is_censored
+from boundwise.tables._findings import warn
+from boundwise.tables._formula import Design, Formula
+from boundwise.tables._jobs import Columns
+from boundwise.tables._labels import tidy
+from boundwise.tables._numbers import is_censored, parse
+from boundwise.tables._pooling import group_numbers
 from boundwise.tables._reports import Estimation, Side, VectorEstimation
 from boundwise.tables._rows import Floats, Rows
 
 # The share of a column that the earlier ones leave unexplained, below which it adds nothing.
 _DEPENDENT = 1e-11
+_BLOCK_CELLS = 1 << 15  # small enough for the cache
 
 
 def regress(
@@ -79,26 +83,23 @@ class _Regression:
     def merge(self, parts: Sequence[list[Rows]]) -> list[Rows]:
         return [rows for part in parts for rows in part]
 
-    def finish(self, whole: list[Rows]) -> pl.DataFrame:
+    def finish(self, whole: list[Rows]) -> Columns:
         columns = pl.DataFrame({name: self._column(name, whole) for name in self.reads})
-        complete = np.all([column.is_not_null().to_numpy() for column in columns], axis=0)
-        if not complete.all():
-            warnings.warn(
+        kept: Any = range(columns.height)
+        if any(column.has_nulls() for column in columns):
+            complete = np.all([column.is_not_null().to_numpy() for column in columns], axis=0)
+            warn(
                 f"Left out {np.sum(~complete):,} of {len(complete):,} rows, because a value is "
-                f"missing. The first is {_place(whole, int(complete.argmin()))}.",
-                TableWarning,
-                stacklevel=2,
+                f"missing. The first is {_place(whole, int(complete.argmin()))}."
             )
-        if complete.sum() < 2:
-            raise ValueError(f"A regression needs more complete rows than {complete.sum()}.")
-        kept = np.flatnonzero(complete)
-        response, design, names = self.formula.design(
-            columns[kept].to_dict(), lambda row: _place(whole, kept[row])
-        )
-        coefficients, cov, df = _least_squares(response, design, names)
-        fit = bw.Estimates(within=self.within, cov=cov, df=df, names=names).fit(coefficients)
-        values = [names, coefficients, np.sqrt(np.diag(cov)), *self.report.columns(fit)]
-        return pl.DataFrame(dict(zip(self.outputs, values, strict=True)))
+            columns, kept = columns.filter(complete), np.flatnonzero(complete)
+        if len(kept) < 2:
+            raise ValueError(f"A regression needs more complete rows than {len(kept)}.")
+        design = self.formula.design(columns.to_dict(), lambda row: _place(whole, kept[row]))
+        coefficients, cov, df = _least_squares(design)
+        fit = bw.Estimates(within=self.within, cov=cov, df=df, names=design.names).fit(coefficients)
+        values = [coefficients, np.sqrt(np.diag(cov)), *self.report.columns(fit)]
+        return dict(zip(self.outputs, [pl.Series(design.names), *values], strict=True))
 
     def _column(self, name: str, whole: list[Rows]) -> pl.Series:
         """As numbers, unless it is only used for categories or has nothing like a number."""
@@ -107,16 +108,22 @@ class _Regression:
         if all(use.categorical for use in uses) or (
             plain and all(_has_words_only(rows, name) for rows in whole)
         ):
-            return pl.concat([rows.labels(name) for rows in whole])
-        return pl.Series(np.concatenate([rows.finite(name) for rows in whole]), nan_to_null=True)
+            return _on_distinct(tidy, pl.concat([rows.frame[name] for rows in whole]))
+        return pl.concat([pl.Series(rows.finite(name), nan_to_null=True) for rows in whole])
+
+
+def _on_distinct(change: Callable[[pl.Series], pl.Series], column: pl.Series) -> pl.Series:
+    number, first = group_numbers(column.to_frame(), [column.name])
+    return change(column[first])[number]
 
 
 def _has_words_only(rows: Rows, name: str) -> bool:
     column = rows.frame[name]
     if column.dtype != pl.String:
         return isinstance(column.dtype, pl.Categorical | pl.Enum)
-    numbers = rows.parse(name).numbers.fill_nan(None)
-    return not numbers.count() and not any(map(is_censored, column.drop_nulls().unique()[:1000]))
+    distinct = column.unique().drop_nulls()
+    numbers = parse(distinct, rows.marks).numbers.fill_nan(None)
+    return not numbers.count() and not any(map(is_censored, distinct[:1000]))
 
 
 def _place(whole: list[Rows], row: int) -> str:
@@ -125,18 +132,24 @@ def _place(whole: list[Rows], row: int) -> str:
     return whole[part].place(int(row - starts[part]))
 
 
-def _least_squares(
-    response: Floats, design: Floats, names: list[str]
-) -> tuple[Floats, Floats, int]:
+def _triangle(matrix: Floats) -> Any:
+    packed = lapack.dgeqrf(matrix, lwork=32 * matrix.shape[1], overwrite_a=True)[0]
+    return np.triu(packed[: matrix.shape[1]])
+
+
+def _least_squares(design: Design) -> tuple[Floats, Floats, int]:
     """The coefficients, their covariance and its degrees of freedom."""
-    rows, width = design.shape
+    rows, names, width = len(design.response), design.names, len(design.names)
     if rows <= width:
         raise ValueError(f"{width} coefficients need more than {rows} complete rows.")
-    augmented = np.column_stack([design, response])
-    scale = np.linalg.norm(augmented, axis=0)
-    scale[scale == 0] = 1
     # With the response as its last column, R holds Q'y and the residual's length as well.
-    r = np.asarray(np.linalg.qr(augmented / scale, mode="r"))
+    # The R of all the rows is that of their blocks' Rs.
+    step = max(_BLOCK_CELLS // (width + 1), 16 * width)
+    blocks = (design.block(slice(start, start + step)) for start in range(0, rows, step))
+    r = _triangle(np.vstack([_triangle(block) for block in blocks]))
+    scale = np.hypot.reduce(r, axis=0)
+    scale[scale == 0] = 1
+    r /= scale
     for column in np.flatnonzero(np.abs(np.diag(r)[:-1]) < _DEPENDENT)[:1]:
         raise ValueError(f"The term {names[column]} adds nothing to those before it. Remove one.")
     if abs(r[-1, -1]) < 1e-14:

@@ -51,8 +51,7 @@ class Rows:
             return _numbers.Parsed(column.cast(pl.Float64), column, pl.Series(dtype=pl.UInt32))
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
             raise ValueError(f"The column {name!r} holds {column.dtype}, not numbers.")
-        text = column.cast(pl.String)
-        return _numbers.parse(text, self.marks or _numbers.infer_marks([text], _numbers.Marks()))
+        return _numbers.parse(column.cast(pl.String), self.marks)
 
     def checked(self, name: str) -> _numbers.Parsed:
         """The column as numbers, or an error that names the first cell that is not one."""
@@ -66,7 +65,8 @@ class Rows:
 
     def numbers(self, name: str) -> Floats:
         """The column as an array, with NaN for missing cells."""
-        return self.checked(name).numbers.to_numpy()
+        column = self.frame[name]
+        return (column if column.dtype == pl.Float64 else self.checked(name).numbers).to_numpy()
 
     def finite(self, name: str) -> Floats:
         """The same, for values that are summed before any model can check them."""
@@ -78,13 +78,6 @@ class Rows:
     def resolve(self, source: Source) -> Floats | float:
         """The named column, or the number itself."""
         return self.numbers(source) if isinstance(source, str) else source
-
-    def labels(self, name: str) -> pl.Series:
-        """The column as labels: text is trimmed, and blanks and NaN are null."""
-        column = self.frame[name]
-        if column.dtype == pl.String:
-            return column.str.strip_chars().str.normalize("NFC").replace("", None)
-        return column.fill_nan(None) if column.dtype.is_float() else column
 
     @contextmanager
     def naming_places(self, sources: Mapping[str, Source]) -> Iterator[None]:

@@ -8,7 +8,11 @@ import polars as pl
 
 from boundwise.tables import _groups
 from boundwise.tables._findings import Findings
+from boundwise.tables._groups import COUNT, MEAN, SQUARES
+from boundwise.tables._jobs import Columns
+from boundwise.tables._labels import warn_of_doubtful
 from boundwise.tables._model import ColumnModel
+from boundwise.tables._pooling import group_numbers
 from boundwise.tables._reports import CONFLICT, FLAGS, Report
 from boundwise.tables._rows import Rows
 
@@ -33,25 +37,18 @@ class EachRow:
         names = self.report.names
         return {self.prefix + name: pl.Boolean if name in FLAGS else pl.Float64 for name in names}
 
-    def compute(self, rows: Rows) -> tuple[pl.DataFrame, Findings]:
+    def compute(self, rows: Rows) -> tuple[Columns, Findings]:
         with rows.naming_places(self.model.sources):
             values = self.report.columns(self.model.fit(rows), rows)
-        columns = {
-            name: np.broadcast_to(np.asarray(column, np.float64), rows.frame.height)
-            for name, column in zip(self.report.names, values, strict=True)
-        }
-        gaps = np.isnan(columns[CONFLICT])
-        if gaps.any():  # an open end or a flag would pass for a result
-            columns = {name: np.where(gaps, np.nan, column) for name, column in columns.items()}
-        added = pl.DataFrame(
-            [
-                pl.Series(name, column, nan_to_null=dtype == pl.Boolean).cast(dtype)
-                for (name, dtype), column in zip(
-                    self.outputs.items(), columns.values(), strict=True
-                )
-            ]
-        )
-        return added, Findings.of(columns[CONFLICT], rows.place)
+        conflict_p = values[self.report.names.index(CONFLICT)]
+        findings, added = Findings.of(conflict_p, rows.place), {}
+        for (name, dtype), column in zip(self.outputs.items(), values, strict=True):
+            # In a missing row, an open end or a flag would pass for a result.
+            if findings.missing or np.shape(column) != conflict_p.shape:
+                column = np.where(np.isnan(conflict_p), np.nan, column)
+            is_flag = dtype == pl.Boolean
+            added[name] = pl.Series(column, nan_to_null=True).cast(dtype) if is_flag else column
+        return added, findings
 
 
 @dataclass(frozen=True)
@@ -77,38 +74,41 @@ class EachGroup:
         return {self.job.prefix + name: dtype for name, dtype in summary.items()} | self.job.outputs
 
     def part(self, rows: Rows) -> pl.DataFrame:
-        columns = {key: rows.labels(key) for key in self.keys}
-        columns |= {f"\0={name}": pl.Series(rows.numbers(name)) for name in self._settings}
-        return self.merge([_groups.single_rows(rows, self.value, columns)])
+        labels = {key: rows.frame[key] for key in self.keys}
+        labels |= {f"\0={name}": pl.Series(rows.numbers(name)) for name in self._settings}
+        return _groups.of_values(labels, rows.finite(self.value))
 
     def merge(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
         return _groups.merge(parts, [*self.keys, *(f"\0={name}" for name in self._settings)])
 
-    def finish(self, whole: pl.DataFrame) -> pl.DataFrame:
+    def finish(self, whole: pl.DataFrame) -> Columns:
         groups = self._one_row_each(_groups.labelled(whole, self.keys))
-        count, mean, spread = groups[_groups.COUNT], _groups.means(groups), _groups.spreads(groups)
-        se = spread / np.sqrt(count.to_numpy())
+        for key in self.keys:
+            warn_of_doubtful(groups[key])
+        count, mean, squares = (groups[name].to_numpy() for name in (COUNT, MEAN, SQUARES))
+        df = np.where(count > 1, count - 1.0, np.nan)
+        spread = np.sqrt(squares / df)
+        se = spread / np.sqrt(count)
         names = _groups.Names(groups, self.keys)
         for row in np.flatnonzero(spread == 0)[:1]:
             raise ValueError(
-                f"All {count[int(row)]} values of the group {names[row]} are equal, so they give "
+                f"All {count[row]} values of the group {names[row]} are equal, so they give "
                 "no standard error. Use readings with more digits, or leave the group out."
             )
-        inputs = {_groups.MEAN: mean, GROUP_SE: se, GROUP_SD: spread}
-        inputs |= {GROUP_DF: _groups.degrees(groups)}
+        inputs = {MEAN: mean, GROUP_SE: se, GROUP_SD: spread, GROUP_DF: df}
         inputs |= {name: groups[f"\0={name}"].to_numpy() for name in self._settings}
         added, findings = self.job.compute(Rows(pl.DataFrame(inputs), "the group", names))
         findings.warn_of_missing("groups", "a value is missing or there are fewer than two")
         findings.warn_of_conflict()
-        summary = pl.DataFrame(dict(zip(self.outputs, (count, mean, se), strict=False)))
-        return pl.DataFrame([*(groups[key] for key in self.keys), *summary, *added])
+        summary = dict(zip(self.outputs, (count, mean, se), strict=False))
+        return {key: groups[key] for key in self.keys} | summary | added
 
     def _one_row_each(self, groups: pl.DataFrame) -> pl.DataFrame:
         """Join the pieces of a group, which differ in their settings, if one has all the values."""
         if not self._settings:
             return groups
-        number, _ = _groups.group_numbers(groups, self.keys)
-        filled = groups[_groups.COUNT].to_numpy() > 0
+        number, _ = group_numbers(groups, self.keys)
+        filled = groups[COUNT].to_numpy() > 0
         for split in np.flatnonzero(np.bincount(number[filled]) > 1)[:1]:
             group = _groups.Names(groups, self.keys)[np.argmax(number == split)]
             raise ValueError(

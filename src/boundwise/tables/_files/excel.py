@@ -48,7 +48,10 @@ def read_excel(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterat
             frame = _cells(frame, partial(_load, book, sheet, skip_rows=above), used)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
-        raise ValueError(f"{path} cannot be read as a workbook: {reason}") from None
+        raise ValueError(
+            f"{path} cannot be read as a workbook: {reason}. If it is text, as the .xls of some "
+            "instruments is, rename it to .csv; if it has a password, save it without."
+        ) from None
     frame, positions = without_blank_rows(frame, numbered(above + 1, frame.height))
     yield Block(header, frame, f"{path}, sheet {sheet!r}, row", positions, Marks(), 1.0)
 

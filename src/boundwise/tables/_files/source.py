@@ -4,7 +4,6 @@ import codecs
 import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from boundwise.tables._files.block import Block, is_blank
-from boundwise.tables._findings import TableWarning
+from boundwise.tables._findings import warn
 from boundwise.tables._names import find_columns, shorten
 from boundwise.tables._numbers import STATED_MARKS, Decimal, Marks, infer_marks
 from boundwise.tables._rows import Rows
@@ -33,6 +32,8 @@ class TableFile:
     encoding: str | None = None
     executor: Executor | None = None
     progress: Callable[[float | None], object] | None = None
+    numbers: Collection[str] = ()
+    """The command's arguments that were taken for numbers, but would do as a column's name."""
 
     def __post_init__(self) -> None:
         if self.path is not None:
@@ -62,6 +63,7 @@ class TableFile:
         for block in self._read(wanted):
             if marks is None:
                 names = _name_columns(block)
+                self._refuse_ambiguous_numbers(names.values())
                 spelling = find_columns(wanted, list(names.values()), str(self))
             _refuse_late_column(block, names)
             frame = block.frame.select(pl.nth(i).alias(name) for i, name in names.items())
@@ -95,6 +97,14 @@ class TableFile:
             with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as raw:
                 yield from read_text(raw, str(self), wanted, self.encoding)
 
+    def _refuse_ambiguous_numbers(self, header: Collection[str]) -> None:
+        for name in (name for name in header if name in self.numbers):
+            number = name + ("0" if "." in name else ".0")
+            raise ValueError(
+                f"{self} has a column named {name}, so that argument is ambiguous. "
+                f"Write '`{name}`' for the column, or {number} for the number."
+            )
+
     def _marks(self, needed: pl.DataFrame, block: Block) -> Marks:
         usual = block.usual_marks
         if usual.decimal == ",":  # only a habit of semicolon files, which any column can refute
@@ -124,9 +134,7 @@ def _refuse_late_column(block: Block, names: Collection[int]) -> None:
 def _warn_of_totals(frame: pl.DataFrame, rows: Rows) -> None:
     label = str(frame[-1, 0]).strip() if frame.height > 1 else ""
     if re.fullmatch(r"((grand )?totals?|sum|average|mean):?", label, re.IGNORECASE):
-        warnings.warn(
+        warn(
             f"{rows.place(frame.height - 1)} begins with {label!r}, and is read as data. "
-            "If it sums up the other rows, remove it.",
-            TableWarning,
-            stacklevel=2,
+            "If it sums up the other rows, remove it."
         )

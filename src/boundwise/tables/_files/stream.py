@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 
 from boundwise.tables._files.source import TableFile
 from boundwise.tables._findings import Findings
-from boundwise.tables._jobs import Part, RowJob, SummaryJob
+from boundwise.tables._jobs import Columns, Part, RowJob, SummaryJob
 from boundwise.tables._names import refuse_clash
 from boundwise.tables._rows import Rows
 
@@ -29,9 +30,9 @@ class TableResult:
     _run: Callable[[bool], Iterator[pl.DataFrame]]
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, source: TableFile | None = None) -> "TableResult":
+    def of(cls, columns: Columns) -> "TableResult":
         """A result that is already in memory, so that it can be written in the same way."""
-        return cls(source, lambda _: iter([frame.fill_nan(None)]))
+        return cls(None, lambda _: iter([_with_nulls(columns)]))
 
     def blocks(self, *, as_typed: bool = False) -> Iterator[pl.DataFrame]:
         """The result in consecutive Polars frames, of which there is at least one.
@@ -42,6 +43,11 @@ class TableResult:
             Leave the numbers that were read from text as text, with their own digits.
         """
         return self._run(as_typed)
+
+    def refuse_overwrite(self, path: Path) -> None:
+        """Raise ValueError if writing to `path` would change the input."""
+        if self.source and self.source.holds(path):
+            raise ValueError(f"Writing {path} would change the input. Choose another name.")
 
     def collect(self) -> pl.DataFrame:
         """The whole result as one Polars frame."""
@@ -78,7 +84,7 @@ def _extend(source: TableFile, job: RowJob, as_typed: bool) -> Iterator[pl.DataF
     findings = Findings()
     for frame, (added, found) in _in_order(source.executor, job.compute, parsed_blocks()):
         findings += found
-        yield frame.hstack(added.fill_nan(None))
+        yield frame.hstack(_with_nulls(added))
     findings.warn_of_missing()
     findings.warn_of_conflict()
 
@@ -91,7 +97,11 @@ def _summarise(source: TableFile, job: SummaryJob[Part]) -> Iterator[pl.DataFram
         # Merging only when the parts have doubled keeps both time and memory linear.
         if sum(map(len, parts)) > 2 * len(parts[0]):
             parts = [job.merge(parts)]
-    yield job.finish(job.merge(parts)).fill_nan(None)
+    yield _with_nulls(job.finish(job.merge(parts)))
+
+
+def _with_nulls(columns: Columns) -> pl.DataFrame:
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _in_order(

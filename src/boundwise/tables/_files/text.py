@@ -50,7 +50,8 @@ def read_text(
     except UnicodeError as error:
         raise ValueError(
             f"{name} is not text in one encoding ({getattr(error, 'reason', error)}). "
-            "If it is a table, name its encoding, as in --encoding cp1252."
+            "Name its encoding, as in --encoding cp1252. If it is a workbook or Parquet, give it "
+            "that extension; if it is an archive, unpack it."
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{name} is a damaged gzip file: {error}.") from None
@@ -79,9 +80,11 @@ def _decode(raw: BinaryIO, encoding: str | None) -> TextIO:
     data = io.BufferedReader(cast(io.RawIOBase, raw), BLOCK_CHARACTERS)
     if data.peek(2).startswith(b"\x1f\x8b"):
         data = io.BufferedReader(cast(io.RawIOBase, gzip.open(data)), BLOCK_CHARACTERS)  # noqa: SIM115
-    head = data.peek(BLOCK_CHARACTERS)
-    found = chardet.detect(head, max_bytes=BLOCK_CHARACTERS, include_encodings=_ENCODINGS)
-    return io.TextIOWrapper(data, encoding or found["encoding"] or "utf-8")
+    if encoding is None:
+        head = data.peek(BLOCK_CHARACTERS)
+        found = chardet.detect(head, max_bytes=BLOCK_CHARACTERS, include_encodings=_ENCODINGS)
+        encoding = found["encoding"]
+    return io.TextIOWrapper(data, encoding or "utf-8")
 
 
 def _lines(stream: TextIO, name: str) -> Iterator[str]:

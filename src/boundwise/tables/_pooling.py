@@ -1,0 +1,100 @@
+"""Number the groups of a table's rows, and pool their values in an order that never varies."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from boundwise._numerics.compiler import compiled
+from boundwise.tables._rows import Floats
+
+Indices = NDArray[np.integer[Any]]
+
+
+def group_numbers(frame: pl.DataFrame, keys: Sequence[str]) -> tuple[Indices, Indices]:
+    """The group of each row, numbered in order of appearance, and each group's first row."""
+    if not keys or not frame.height:
+        return np.zeros(frame.height, np.int32), np.arange(min(frame.height, 1))
+    codes, span = _codes([frame[key] for key in keys])
+    group, first = np.empty(frame.height, np.int32), np.empty(min(span, frame.height), np.intp)
+    count = _number(_frozen(codes, np.int64), np.zeros(span, np.int32), group, first)
+    return group, first[:count]
+
+
+def pool(group: Indices, groups: int, count: ArrayLike, mean: Floats, squares: ArrayLike) -> Any:
+    """The count, mean and sum of squares of each group, from those of its pieces.
+
+    A piece with a mean of NaN is empty. Means are measured from one piece of the group, so a large
+    common offset costs no accuracy and a constant group has no spread at all.
+    """
+    totals = np.zeros((groups, 4))
+    count, mean, squares = (_frozen(piece, np.float64) for piece in (count, mean, squares))
+    _pool(group, count, mean, squares, totals)
+    size, origin, shift, spread = totals.T
+    return size.astype(np.int64), origin + shift, spread.copy()
+
+
+def _codes(columns: list[pl.Series]) -> tuple[Any, int]:
+    """A code for each row that is equal just where the labels are, and a number above them all."""
+    codes, span = None, 1
+    for column in columns:
+        if column.dtype == pl.String:
+            column = column.cast(pl.Categorical(pl.Categories.random()))
+        column = column.to_physical()
+        if column.has_nulls() or not column.dtype.is_integer() or column.dtype == pl.Int128:
+            return _first_rows(columns), len(column)
+        own = column.to_numpy()
+        least, most = int(own.min()), int(own.max())
+        span *= most - least + 1
+        if span > 4 * len(column) + 1000 or most >= 2**63:
+            return _first_rows(columns), len(column)
+        own = np.subtract(own, least, dtype=np.int64) if least else own.astype(np.int64, copy=False)
+        codes = own if codes is None else codes * (most - least + 1) + own
+    return codes, span
+
+
+def _first_rows(columns: list[pl.Series]) -> Any:
+    # Names by position, since Polars takes one such as "^a$" for a pattern.
+    labels = pl.DataFrame({str(i): column for i, column in enumerate(columns)}).with_row_index()
+    return labels.select(pl.col("index").min().over(labels.columns[1:])).to_series().to_numpy()
+
+
+def _frozen(values: ArrayLike, dtype: type) -> Any:
+    """A read-only view, since Numba would compile again for arrays that can be written."""
+    view: Any = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+@compiled
+def _number(codes: Any, seen: Any, group: Any, first: Any) -> int:
+    count = 0
+    for row in range(codes.size):
+        code = np.uint64(codes[row])
+        if seen[code] == 0:
+            first[count] = row
+            count += 1
+            seen[code] = count
+        group[row] = seen[code] - 1
+    return count
+
+
+@compiled
+def _pool(group: Any, count: Any, mean: Any, squares: Any, totals: Any) -> None:
+    step = count.size > 1  # raw values share one count and one sum of squares
+    for row in range(group.size):
+        if mean[row] == mean[row]:
+            own, weight = np.uint32(group[row]), count[row * step]
+            if totals[own, 0] == 0:
+                totals[own, 1] = mean[row]
+            totals[own, 0] += weight
+            totals[own, 2] += weight * (mean[row] - totals[own, 1])
+    for each in range(len(totals)):
+        totals[each, 2] /= totals[each, 0]
+    for row in range(group.size):
+        if mean[row] == mean[row]:
+            own = np.uint32(group[row])
+            gap = mean[row] - totals[own, 1] - totals[own, 2]
+            totals[own, 3] += squares[row * step] + count[row * step] * gap * gap
