@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from boundwise._errors import InvalidRowError, Row
+from boundwise._numerics.extremes import extremes
 from boundwise._numerics.threads import in_slices
 
 Values: TypeAlias = Any
 """A float, or an array of them with one value for each row."""
 
-_SLICE = 16384  # small enough to be checked while it is still in the cache
+_SLICE = 32768  # small enough to be checked while it is still in the cache
 
 
 def as_floats(name: str, value: Any) -> Values:
@@ -52,20 +53,28 @@ def within_range(name: str, value: Any, rule: str, holds: Callable[[Any], Any]) 
         if not holds(numbers) and not math.isnan(numbers):
             raise InvalidRowError(f"{name} must be {rule}", f"{numbers:g}")
         return numbers
-    copy = np.empty(numbers.shape)
-    source, target, verdicts = numbers.reshape(-1), copy.reshape(-1), []
-
-    def copy_and_check(start: int, stop: int) -> None:
-        part = target[start:stop]
-        part[:] = source[start:stop]
-        verdicts.append(holds(float(np.fmin.reduce(part))) and holds(float(np.fmax.reduce(part))))
-
-    if copy.size:
-        in_slices(copy_and_check, copy.size, _SLICE)
-    if not all(verdicts):
+    copy, (low, high) = _copy_with_extremes(numbers)
+    if not (holds(low) and holds(high)):
         refuse(~(holds(copy) | np.isnan(copy)), f"{name} must be {rule}", copy)
-    copy.flags.writeable = False
+    copy.setflags(False)
     return copy
+
+
+def _copy_with_extremes(numbers: Any) -> tuple[Any, tuple[float, float]]:
+    if numbers.size <= _SLICE:
+        copy = numbers.copy()
+        return copy, extremes(copy)
+    copy = np.empty(numbers.shape)
+    source, target, found = numbers.reshape(-1), copy.reshape(-1), []
+
+    def work(start: int, stop: int) -> None:
+        for first in range(start, stop, _SLICE):
+            part = slice(first, first + _SLICE)
+            target[part] = source[part]
+            found.append(extremes(target[part]))
+
+    in_slices(work, copy.size, _SLICE)
+    return copy, (min(low for low, _ in found), max(high for _, high in found))
 
 
 def finite(name: str, value: Any) -> Values:
@@ -122,10 +131,13 @@ def row_at(flat_index: int, shape: tuple[int, ...]) -> Row:
 
 def common_shape(**values: Values) -> tuple[int, ...]:
     """The shape that the named values broadcast to."""
-    shapes = {name: value.shape for name, value in values.items() if isinstance(value, np.ndarray)}
+    shape: tuple[int, ...] = ()
     try:
-        distinct = set(shapes.values())
-        return np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
+        for value in values.values():
+            if type(value) is not float and isinstance(value, np.ndarray) and value.shape != shape:
+                shape = np.broadcast_shapes(shape, value.shape) if shape else value.shape
     except ValueError:
-        listed = ", ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
+        arrays = [item for item in values.items() if isinstance(item[1], np.ndarray)]
+        listed = ", ".join(f"{name} has shape {array.shape}" for name, array in arrays)
         raise ValueError(f"The arguments must have matching rows, but {listed}.") from None
+    return shape

@@ -10,6 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from boundwise._numerics.link_only import LinkOnly
@@ -43,7 +45,7 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
     For work that is not one formula a row. Call it with the same types every time, since each new
     combination compiles again.
     """
-    dispatcher = functools.cache(lambda: cached_dispatcher(function, "", [function]))
+    dispatcher = functools.cache(lambda: _cached_dispatcher(function, "", ()))
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -53,7 +55,33 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def cached_dispatcher(function: Any, variant: str, uses: Iterable[Any], **names: Any) -> Any:
+def entry_point(
+    function: Any, signature: Any, variant: str = "", uses: Iterable[Any] = (), **names: Any
+) -> Callable[..., Any]:
+    """Machine code for one `signature`, which is quick to load and call but checks no types.
+
+    `function` may neither allocate nor call BLAS. The rest is as in `_cached_dispatcher`.
+    """
+    dispatcher = _cached_dispatcher(function, variant, uses, **names)
+    if isinstance(dispatcher._cache, FunctionCache):
+        dispatcher._cache = _SelfContainedCache(dispatcher.py_func)
+    entry: Callable[..., Any] = dispatcher.compile(signature)
+    return entry
+
+
+class _SelfContainedCache(FunctionCache):  # type: ignore[misc]
+    """Load code without first importing all that Numba can compile, SciPy's BLAS included.
+
+    That takes a quarter of a short command's time, and a plain loop needs only the runtime.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def _cached_dispatcher(function: Any, variant: str, uses: Iterable[Any], **names: Any) -> Any:
     """Numba's dispatcher for a copy of `function` that also sees `names` as globals.
 
     Numba notices changes to a function's own file only, and two processes that add different

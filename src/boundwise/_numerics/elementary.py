@@ -11,7 +11,6 @@ from boundwise._numerics.compiler import OPTIONS, inlined
 from boundwise._numerics.lanes import (
     Kernel,
     Lanes,
-    any_of,
     binary_exponent,
     floor,
     maximum,
@@ -79,13 +78,12 @@ def log1p(x: Lanes) -> Lanes:
 
 @inlined
 def hypot(a: Lanes, b: Lanes) -> Lanes:
-    result = sqrt(a * a + b * b)
-    out_of_range = (result > 1e150) | (result < 1e-150)
-    if any_of(out_of_range):
-        unit = where(result > 1.0, 2.0**600, 2.0**-600)
-        a, b = a / unit, b / unit
-        result = where(out_of_range, unit * sqrt(a * a + b * b), result)
-    return result
+    # Without a branch, the compiler can merge repeated calls.
+    size = abs(a) + abs(b)
+    huge, tiny = size > 1e150, size < 1e-150
+    shrink = where(huge, 2.0**-600, where(tiny, 2.0**600, 1.0))
+    a, b = a * shrink, b * shrink
+    return sqrt(a * a + b * b) * where(huge, 2.0**600, where(tiny, 2.0**-600, 1.0))
 
 
 @inlined

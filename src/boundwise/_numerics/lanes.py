@@ -44,6 +44,11 @@ def any_of(condition: Mask) -> bool:
     return bool(np.any(condition))
 
 
+def least_of(x: Lanes) -> float:
+    """The least across the rows, ignoring NaN. It is for loops over rows, not for kernels."""
+    return float(np.fmin.reduce(x))
+
+
 def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
     """Horner's rule, highest power first."""
     return np.polyval(coefficients, x)
@@ -105,7 +110,8 @@ def _emit_any_of(builder: Any, mask: Any) -> Any:
 simd.primitive(where, lambda builder, *operands: builder.select(*operands))
 simd.primitive(minimum, _pick("<"))
 simd.primitive(maximum, _pick(">"))
-simd.primitive(any_of, _emit_any_of, returns="flag")
+simd.primitive(any_of, _emit_any_of, returns="single")
+simd.primitive(least_of, simd.llvm("vector.reduce.fmin", reduces=True), returns="single")
 simd.primitive(polynomial, _emit_polynomial)
 simd.primitive(sqrt, simd.llvm("sqrt"))
 simd.primitive(floor, simd.llvm("floor"))

@@ -1,18 +1,17 @@
 """Build the compiled loop that feeds rows to a kernel, `WIDTH` at a time."""
 
 import functools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
-from boundwise._numerics.compiler import cached_dispatcher
-from boundwise._numerics.lanes import Kernel
+from boundwise._numerics.compiler import entry_point, inlined
+from boundwise._numerics.lanes import Kernel, least_of, minimum, where
 from boundwise._numerics.simd import LANES, MASK, WIDTH, constant, splat
 
 ROW = "row"
@@ -20,7 +19,7 @@ ROW = "row"
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
-# Each copy of `_loop` sees its own value of these.
+# Each copy of a loop sees its own value of these.
 kernel: Any = None
 load: Any = None
 store: Any = None
@@ -28,43 +27,41 @@ store: Any = None
 
 def _loop(columns: Any, results: Any, start: int, stop: int) -> None:
     for row in range(start, stop, WIDTH):
-        # The last block overlaps the one before it, which saves compiling a remainder loop.
-        first = max(min(row, stop - WIDTH), 0)
+        first = block_start(row, stop)
         arguments, missing = load(columns, first)
         store(results, first, kernel(*arguments), missing)
 
 
-class _SelfContainedCache(FunctionCache):  # type: ignore[misc]
-    """Load a loop without first importing all that Numba can compile, SciPy's BLAS included.
+def _largest(columns: Any, start: int, stop: int) -> float:
+    least = math.inf
+    for row in range(start, stop, WIDTH):
+        arguments, missing = load(columns, block_start(row, stop))
+        least = minimum(least, where(missing, math.inf, -kernel(*arguments)))
+    return -least_of(least)
 
-    That takes a quarter of a short command's time, and a loop needs only the runtime.
-    """
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+@inlined
+def block_start(row: int, stop: int) -> int:
+    """The last block overlaps the one before it, which saves compiling a remainder loop."""
+    return max(min(row, stop - WIDTH), 0)
 
 
 @functools.cache
 def row_loop(kernel: Kernel, layout: tuple[Any, ...], outputs: int) -> Kernel:
-    """`loop(columns, results, start, stop)`. With no outputs it keeps a running maximum."""
+    """`loop(columns, results, start, stop)`, or with no outputs `largest(columns, start, stop)`."""
     parts = [kernel, *_leaves(layout)]
-    named = [part for part in parts if callable(part)]
     variant = [f"{p.__module__}.{p.__qualname__}" if callable(p) else p for p in parts]
-    dispatcher = cached_dispatcher(
-        _loop,
+    columns = types.UniTuple(types.Array(types.float64, 1, "C", readonly=True), parts.count(ROW))
+    results = [types.float64[:, ::1]] if outputs else []
+    return entry_point(
+        _loop if outputs else _largest,
+        (columns, *results, types.intp, types.intp),
         repr((variant, outputs)),
-        named,
+        filter(callable, parts),
         kernel=kernel,
         load=_loader(layout),
         store=_storer(outputs),
     )
-    if isinstance(dispatcher._cache, FunctionCache):
-        dispatcher._cache = _SelfContainedCache(dispatcher.py_func)
-    columns = types.UniTuple(types.Array(types.float64, 1, "C", readonly=True), parts.count(ROW))
-    loop: Kernel = dispatcher.compile((columns, types.float64[:, ::1], types.intp, types.intp))
-    return loop
 
 
 def _leaves(layout: Any) -> Iterator[Any]:
@@ -131,17 +128,13 @@ def _storer(outputs: int) -> Any:
             array = context.make_array(results)(context, builder, values[0])
             rows = builder.extract_value(array.shape, 1)
             items = cgutils.unpack_tuple(builder, values[2]) if outputs > 1 else [values[2]]
-            if len(items) != max(outputs, 1):
+            if len(items) != outputs:
                 raise TypeError(f"The kernel gives {len(items)} outputs, not {outputs}.")
             for index, item in enumerate(items):
                 value = context.cast(builder, item, answer[index] if outputs > 1 else answer, LANES)
                 value = builder.select(values[3], constant(_VECTOR, float("nan")), value)
                 offset = builder.add(builder.mul(rows, rows.type(index)), values[1])
-                target = _vector_at(builder, array, offset if outputs else rows.type(0))
-                if not outputs:
-                    best = builder.load(target, align=8)
-                    value = builder.select(builder.fcmp_ordered(">", value, best), value, best)
-                builder.store(value, target, align=8)
+                builder.store(value, _vector_at(builder, array, offset), align=8)
             return context.get_dummy_value()
 
         return types.none(results, first, answer, missing), emit

@@ -11,6 +11,8 @@ from boundwise._numerics.simd import WIDTH
 from boundwise._numerics.threads import in_slices
 
 _FIRST_SLICE = 32 * WIDTH
+_BLOCK = np.arange(WIDTH)
+_DOUBLE = np.dtype(np.float64)
 
 
 def run(kernel: Kernel, *arguments: Any, outputs: int = 1) -> Any:
@@ -31,8 +33,9 @@ def run(kernel: Kernel, *arguments: Any, outputs: int = 1) -> Any:
         in_slices(lambda start, stop: loop(padded, results, start, stop), rows, _FIRST_SLICE)
     if not shape:
         return results[0, 0] if outputs == 1 else tuple(results[:, 0])
-    shaped = results[:, :rows].reshape(outputs, *shape)
-    return shaped[0] if outputs == 1 else tuple(shaped)
+    if outputs == 1:
+        return results[0, :rows].reshape(shape)
+    return tuple(results[:, :rows].reshape(outputs, *shape))
 
 
 def largest(kernel: Kernel, *arguments: Any) -> float:
@@ -40,15 +43,16 @@ def largest(kernel: Kernel, *arguments: Any) -> float:
     columns: list[Any] = []
     loop = row_loop(kernel, _flatten(arguments, columns), 0)
     _, rows, padded = _align(columns)
-    maxima = []
+    if rows <= _FIRST_SLICE:
+        return float(loop(padded, 0, rows))
+    maxima: list[float] = []
+    in_slices(lambda start, stop: maxima.append(loop(padded, start, stop)), rows, _FIRST_SLICE)
+    return max(maxima)
 
-    def work(start: int, stop: int) -> None:
-        running = np.full((1, WIDTH), -np.inf)
-        loop(padded, running, start, stop)
-        maxima.append(running.max())
 
-    in_slices(work, rows, _FIRST_SLICE)
-    return float(max(maxima))
+def fill_block(array: Any) -> Any:
+    """`array`, repeated along its last axis if that is too short for one block of rows."""
+    return array.take(_BLOCK, axis=-1, mode="wrap") if 0 < array.shape[-1] < WIDTH else array
 
 
 def interpret(kernel: Kernel, *arguments: Any, outputs: int = 1) -> Any:
@@ -120,22 +124,24 @@ def _flatten(arguments: tuple[Any, ...], columns: list[Any]) -> tuple[Any, ...]:
 
 
 def _common_shape(columns: list[Any]) -> tuple[int, ...]:
-    shapes = {np.shape(column) for column in columns if not isinstance(column, float)}
-    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    shape: tuple[int, ...] = ()
+    for column in columns:
+        if not isinstance(column, float) and (own := np.shape(column)) != shape:
+            shape = np.broadcast_shapes(shape, own) if shape else own
+    return shape
 
 
 def _align(columns: list[Any]) -> tuple[tuple[int, ...], int, tuple[Any, ...]]:
     """The shape, its size, and each column as a single value or as at least `WIDTH` rows."""
     shape = _common_shape(columns)
-    rows = math.prod(shape)
-    aligned = []
-    for column in columns:
-        array = np.ascontiguousarray(column, np.float64)
-        if array.size != 1:
-            if array.shape != shape:
-                array = np.broadcast_to(array, shape)
-            array = array.ravel() if rows >= WIDTH else np.resize(array, WIDTH)
-        elif array.ndim > 1:
-            array = array.ravel()
-        aligned.append(array)
-    return shape, rows, tuple(aligned)
+    return shape, math.prod(shape), tuple([_as_rows(column, shape) for column in columns])
+
+
+def _as_rows(column: Any, shape: tuple[int, ...]) -> Any:
+    array = np.ascontiguousarray(column, _DOUBLE)
+    if array.size == 1:
+        return array if array.ndim == 1 else array.ravel()
+    if array.shape != shape:
+        array, part = np.empty(shape), array
+        array[...] = part
+    return fill_block(array.ravel())

@@ -74,13 +74,13 @@ def as_bits(builder: Any, value: Any) -> Any:
     return builder.bitcast(value, ir.VectorType(word, WIDTH) if is_vector else word)
 
 
-def llvm(name: str) -> Emit:
+def llvm(name: str, *, reduces: bool = False) -> Emit:
     """Emit a call of one of LLVM's own floating-point functions."""
 
     def emit(builder: Any, *operands: Any) -> Any:
         kind = operands[0].type
         suffix = f"v{WIDTH}f64" if isinstance(kind, ir.VectorType) else "f64"
-        signature = ir.FunctionType(kind, [kind] * len(operands))
+        signature = ir.FunctionType(kind.element if reduces else kind, [kind] * len(operands))
         function = cgutils.get_or_insert_function(
             builder.module, signature, f"llvm.{name}.{suffix}"
         )
@@ -101,13 +101,13 @@ def primitive(
     function: Emit,
     emit: Emit,
     *,
-    returns: Literal["last", "mask", "flag"] = "last",
+    returns: Literal["last", "mask", "single"] = "last",
     scalars: bool = True,
 ) -> None:
     """Compile calls of `function` to `emit(builder, *operands)`, with scalars broadcast.
 
-    The result is like the last operand, a mask, or a single flag. A tuple is passed item by item.
-    `scalars=False` leaves calls without any vector to Numba's own implementation.
+    The result is like the last operand, a mask, or a single item like those of the last operand.
+    A tuple is passed item by item. `scalars=False` leaves calls without any vector to Numba.
     """
 
     def widened(element: Any, operands: Any) -> Any:
@@ -131,11 +131,11 @@ def primitive(
         def generic(self, operands: Any, keywords: Any) -> Any:
             if keywords or any(_element(operand) is None for operand in operands):
                 return None
-            element = _element(operands[-1]) if returns == "last" else types.boolean
+            element = types.boolean if returns == "mask" else _element(operands[-1])
             result = widened(element, operands)
             if not scalars and not isinstance(result, VectorType):
                 return None
-            return (element if returns == "flag" else result)(*operands)
+            return (element if returns == "single" else result)(*operands)
 
     infer_global(function, types.Function(Typing))
     if scalars:
