@@ -53,15 +53,20 @@ def absolute(at):
     return sum((np.abs(median(x) - centre) * pdf(x - centre) * w).sum(axis=1) for x, w in pieces)
 
 
-def hellinger(at):
-    """Two samples: the inner integrals are found once, on a lattice that all truths share."""
-    after, kappa, step = np.sqrt(5 / 3), np.sqrt(1 / 6), 0.3
+def blurs(n):
+    """For two samples: the standard error once the future is seen, κ, and the peak affinity."""
+    return np.sqrt(1 + n / (n + 1)), (n * (n + 1)) ** -0.5, (1 + 1 / n) ** (0.5 / n - 0.5)
+
+
+def alpha(at, n=2, step=0.3):
+    """One less the affinity. The inner integrals are on a lattice that all truths share."""
+    after, kappa, peak = blurs(n)
     m = np.arange(at.min() - 14, at.max() + 14, step)
     blur = pdf((m[:, None] - m) / kappa) * (step / kappa)
     mass = sp.ndtr(m / after)
-    gain = mass * (blur @ (blur @ mass**2) ** -0.5)
+    gain = mass ** (n - 1) * (blur @ (blur @ mass**n) ** (1 / n - 1))
     m, gain = m[::3], gain[::3]
-    return 1 - 1.5**-0.25 * (pdf((m - at[:, None]) / after) @ gain) * (3 * step / after)
+    return 1 - peak * (pdf((m - at[:, None]) / after) @ gain) * (3 * step / after)
 
 
 def plug_in(at):
@@ -82,6 +87,21 @@ def ball(at, radius=2.0):
         return density @ (weights * np.log(sp.chndtr((radius / s) ** 2, 3, r * r)))
 
     return 1.5 * np.log(2) - expected_log_mass(np.sqrt(1.5)) + expected_log_mass(np.sqrt(2))
+
+
+def hellinger_in_a_disc(at, radius=2.0):
+    def blur(centres, r, weights, s):
+        t = centres[:, None] * (r / s**2)
+        return np.exp(-0.5 * ((r - centres[:, None]) / s) ** 2) * sp.i0e(t) * (r * weights / s**2)
+
+    def mass(r):
+        return sp.chndtr((radius / after) ** 2, 2, (r / after) ** 2)
+
+    after, kappa, peak = blurs(2)
+    fine, coarse = legendre(60, 0.0, at.max() + 11), legendre(22, 0.0, at.max() + 8)
+    normaliser = blur(fine[0], *fine, kappa) @ mass(fine[0]) ** 2
+    gain = mass(coarse[0]) * (blur(coarse[0], *fine, kappa) @ normaliser**-0.5)
+    return 1 - peak**2 * blur(at, *coarse, after) @ gain
 
 
 def student(at, df=4):
@@ -130,12 +150,20 @@ def main():
         ),
         "squared-error risk": (lambda: one.risk(at).value, squared),
         "absolute-error risk": (lambda: one.risk(at, bw.Absolute()).value, absolute),
-        "Hellinger risk": (lambda: two.risk(at, bw.Hellinger(), sd=1.0).value, hellinger),
+        "Hellinger risk": (lambda: two.risk(at, bw.Hellinger(), sd=1.0).value, alpha),
+        "risk, α = 1/3": (
+            lambda: two.risk(at, bw.Alpha(1 / 3), sd=1.0).value,
+            lambda at: 4.5 * alpha(at, 3, 0.25),
+        ),
         "Hellinger risk of the MLE": (
             lambda: two.risk(at, bw.Hellinger(), "mle", sd=1.0).value,
             plug_in,
         ),
         "KL risk in a ball": (lambda: in_ball.risk(vectors, bw.KL(), sd=1.0).value, ball),
+        "Hellinger risk in a disc": (
+            lambda: in_ball.risk(vectors[:, :2], bw.Hellinger(), sd=1.0).value,
+            hellinger_in_a_disc,
+        ),
         "squared-error risk, df = 4": (lambda: estimated.risk(at).value, student),
         "coverage and length": (covered, coverage),
     }

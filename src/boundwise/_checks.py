@@ -21,7 +21,7 @@ _SLICE = 32768  # small enough to be checked while it is still in the cache
 
 def as_floats(name: str, value: Any) -> Values:
     """`value` as doubles, without a copy where it already is."""
-    if isinstance(value, float | int):
+    if isinstance(value, (float, int)):
         return float(value)
     if isinstance(value, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(value), np.nan, as_floats(name, value.data))[()]
@@ -56,7 +56,7 @@ def within_range(name: str, value: Any, rule: str, holds: Callable[[Any], Any]) 
     copy, (low, high) = _copy_with_extremes(numbers)
     if not (holds(low) and holds(high)):
         refuse(~(holds(copy) | np.isnan(copy)), f"{name} must be {rule}", copy)
-    copy.setflags(False)
+    copy.setflags(write=False)
     return copy
 
 

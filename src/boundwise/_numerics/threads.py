@@ -49,7 +49,7 @@ def in_slices(work: Callable[[int, int], object], rows: int, unit: int = 1) -> N
         for start in starts:
             work(start, min(start + size, rows))
 
-    others = thread_count() - 1
+    others = thread_count() - 1 if len(slices) > 1 else 0
     tasks = [_pool(others).submit(take_slices) for _ in range(min(others, len(slices) - 1))]
     try:
         take_slices()

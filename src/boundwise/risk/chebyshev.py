@@ -20,10 +20,11 @@ TOLERANCE = 1e-9
 
 _SIZE = 33
 # The outer nodes sit just inside the ends: they see every edge, but no jump that is on an end.
-_NODES = 0.5 - (0.5 - 1e-9) * np.cos(np.linspace(0, np.pi, _SIZE))
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _SIZE - 1))
+NODES = 0.5 - (0.5 - 1e-9) * np.cos(np.linspace(0, np.pi, _SIZE))
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(2 * NODES - 1, _SIZE - 1))
 _WEIGHTS = (1 / (1 - np.arange(0, _SIZE, 2) ** 2)) @ _TO_SERIES[::2]
-_RULES = np.vstack([_WEIGHTS, _TO_SERIES[-3:]])
+RULES = np.vstack([_WEIGHTS, _TO_SERIES[-3:]])
+"""On [0, 1]: the integral, then the last terms of the series, which estimate its error."""
 
 _MAX_PANELS = 600
 _MAX_ROUNDS = 15
@@ -78,9 +79,9 @@ def _panel_sums(f: Function, left: Any, width: Any, shape: Shape, nested: bool) 
     step = max(1, _VALUES_PER_CALL // (_SIZE ** (1 + nested) * max(rows, 1)))
     for start in range(0, left.size, step):
         some = slice(start, start + step)
-        nodes = left[some, None] + width[some, None] * _NODES
+        nodes = left[some, None] + width[some, None] * NODES
         value, error = approx(f(nodes.reshape(-1, *(1,) * len(shape))))
-        ruled = _RULES @ _by_panel(value, len(nodes), shape)
+        ruled = RULES @ _by_panel(value, len(nodes), shape)
         sums[0, some], sums[1, some] = ruled[:, 0], np.abs(ruled[:, 1:]).sum(axis=1)
         if np.ndim(error):
             sums[2, some] = _WEIGHTS @ _by_panel(error, len(nodes), shape)
@@ -146,7 +147,7 @@ class Table:
         pieces: list[Any] = []
         spent = 0
         for round_ in range(_MAX_ROUNDS + 1):
-            nodes = left[:, None] + width[:, None] * _NODES
+            nodes = left[:, None] + width[:, None] * NODES
             value, inherited = approx(f(nodes.ravel()))
             value = value.reshape(nodes.shape)
             if isinstance(inherited, np.ndarray):

@@ -6,11 +6,11 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._numerics.extremes import extremes
 from boundwise._problem import Problem, of_difference
 from boundwise.distributions.base import Interval
 from boundwise.risk import point, search
 from boundwise.risk.chebyshev import Approx, Function, Table
-from boundwise.risk.line import span
 from boundwise.risk.sampling import Sampling
 from boundwise.rules.dual import correlation, require_known_scale
 from boundwise.rules.estimates import maximum_likelihood, squared_loss_estimate
@@ -109,7 +109,7 @@ def least_risk(problem: Problem, centre: str) -> Values:
 
 def _over_widths(f: Function, width: Values) -> Values:
     """`f` depends on one number, so a million rows cost no more than a table of it."""
-    low, high = span(width)
+    low, high = extremes(width)
     if not low < high:
         return f(np.array([min(low, _AS_A_HALF_LINE)])).value[0] + 0 * width
     if width.size <= _FEW_WIDTHS:

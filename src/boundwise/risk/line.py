@@ -1,26 +1,18 @@
 """Integrals along a line, in pieces that may differ from row to row."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.extremes import extremes
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise.distributions.base import Shape
 from boundwise.risk.chebyshev import Approx, Function, integrate
 
 REACH = 8.0
 """In standard deviations. The normal law has 1e-15 beyond it."""
-
-
-def span(values: Values) -> tuple[float, float]:
-    """The least and greatest of the values that are not missing."""
-    if isinstance(values, float):
-        return (math.inf, -math.inf) if math.isnan(values) else (values, values)
-    flat = values.ravel()
-    return np.fmin.reduce(flat, initial=math.inf), np.fmax.reduce(flat, initial=-math.inf)
 
 
 def weighted(result: Any, weight: Values) -> Any:
@@ -92,7 +84,7 @@ def average_of_kinked(
     One mesh serves every centre. If they lie far apart, the line is first wound on a circle as
     long as the normal law. `is_shared` says that `f` and `scale` are the same in every row.
     """
-    low, high = span(centre)
+    low, high = extremes(centre)
     if is_shared and 0 <= high - low < reach * scale:
         places = (centre - low) / scale
         return integrate(

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.extremes import extremes
 from boundwise._numerics.runner import run
 from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
 from boundwise.risk import clipped
 from boundwise.risk.chebyshev import Approx, Function, Table
-from boundwise.risk.line import REACH, average, average_of_kinked, span
+from boundwise.risk.line import REACH, average, average_of_kinked
 from boundwise.risk.roots import turning_point
 from boundwise.risk.sampling import Sampling
 
@@ -51,7 +52,7 @@ def quadratic_cost(noise: Values, weight: float = 1.0) -> Cost:
 def reflected_cost(noise: Values, gamma: Values, dimension: int = 1) -> Cost:
     variance = gamma + noise * noise
     log_height = -0.5 * dimension * np.log1p(noise * noise / gamma)
-    bends = bool(span(variance)[0] < 0.25)
+    bends = bool(extremes(variance)[0] < 0.25)
     return Cost(
         lambda mean: -np.expm1(log_height - 0.5 * mean * mean / variance), bends, variance=variance
     )
@@ -87,7 +88,7 @@ def cost_of(loss: PointLoss, noise: Values) -> Cost:
         return Table(blurred, np.r_[-steps[::-1], 0.0, steps], 1e-3 * size_of(loss), 1e-10)
 
     def tabulated(mean: Values) -> Values:
-        furthest = np.clip(span(np.abs(mean))[1], 2.0, 1e100)
+        furthest = np.clip(extremes(np.abs(mean))[1], 2.0, 1e100)
         return table(32.0 ** math.ceil(math.log(furthest, 32)))(mean)
 
     averaged = (lambda mean: blurred(mean).value) if np.ndim(noise) else tabulated
@@ -104,7 +105,7 @@ def of_clipping(cost: Cost, at: Values, sampling: Sampling) -> Approx | None:
     mean = run(clipped.mean_cost, at, *where, gain / cost.variance, float(is_bell))
     size = 1.0 if is_bell else cost.weight * gain
     value = 1 + (least - 1) * mean if is_bell else least + size * mean
-    smallest = span(value if is_bell else value / size)[0]
+    smallest = extremes(value if is_bell else value / size)[0]
     return Approx(value, 1e-14 * size) if smallest > 1e-4 else None
 
 

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.extremes import extremes
 from boundwise.losses import Linex, PointLoss, Power
 from boundwise.noise import Noise, Normal
 from boundwise.risk.chebyshev import Approx, Function, integrate
-from boundwise.risk.line import over_pieces, span, weighted
+from boundwise.risk.line import over_pieces, weighted
 from boundwise.risk.radius import Radius, by_df, normal_ray_moments
 from boundwise.risk.sampling import Sampling
 
@@ -92,7 +93,7 @@ class Polar:
         scale = 4 * self._typical * self._width
         by_moments = is_quadratic and isinstance(self._noise, Normal) and not np.ndim(df) and df > 0
         if by_moments:
-            moments = normal_ray_moments(df, max(span(np.abs(mu))[1], 1.0))
+            moments = normal_ray_moments(df, max(extremes(np.abs(mu))[1], 1.0))
 
         def over_ray(u: Any) -> Approx:
             z = np.sinh(u)
@@ -136,6 +137,6 @@ class Polar:
         step = np.exp2(np.ceil(np.log2(2 * np.minimum(width, 1.0))))
         near = np.round(np.arcsinh(z) / step)[..., None] + np.arange(-2, 3)
         tail = np.arcsinh(np.abs(z) + 9) - _LOG_NEGLIGIBLE / self._df + 10 * self._width
-        end = max(span(tail)[1], 1.0)
+        end = max(extremes(tail)[1], 1.0)
         edges = np.r_[np.ravel(near * step[..., None]), 0.0, -end, end]
         return np.unique(edges[np.abs(edges) <= end])

@@ -7,13 +7,13 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._numerics.bessel import log_bessel, mean_cosine
+from boundwise._numerics.extremes import extremes
 from boundwise._numerics.runner import run
 from boundwise._truncated import ball
-from boundwise.risk.chebyshev import Approx, Function, integrate
-from boundwise.risk.line import REACH, over_pieces, span, weighted
+from boundwise.risk import chi_mixture
+from boundwise.risk.chebyshev import Approx, Function
+from boundwise.risk.line import REACH, over_pieces, weighted
 from boundwise.risk.sampling import Sampling
-
-_PANEL, _MOST_PANELS = 5.5, 8  # the width is in standard deviations
 
 
 class RadialSampling(Sampling):
@@ -54,21 +54,14 @@ class RadialSampling(Sampling):
     def smooth_average(
         self, f: Function, centre: Values, scale: Values, reach: float = REACH, floor: Values = 0.0
     ) -> Approx | None:
-        """All centres share one mesh, so `f` is found only once for each length."""
         if self.rows:
             return None
-        distance, p = centre / scale, float(self.dimension)
-        first, last = self.window(*span(distance), reach)
-        if not 0 < last - first < _MOST_PANELS * _PANEL or last > 1e4:
-            return None
-
-        def integrand(length: Values) -> Values:
-            log_weight = run(ball.log_shell, length, distance, p) - 0.5 * (length - distance) ** 2
-            return weighted(f(length * scale), np.exp(log_weight))
-
-        edges = np.linspace(first, last, math.ceil((last - first) / _PANEL) + 1)
-        found = integrate(integrand, edges, np.shape(centre), floor)
-        return found if (np.isfinite(found.value) | np.isnan(centre)).all() else None
+        distance = np.asarray(centre / scale)
+        high = extremes(distance)[1]
+        last = self.window(0.0, high, reach)[1]
+        return chi_mixture.average(
+            lambda r: f(r * scale), distance, high, last, self.dimension, floor
+        )
 
     def window(self, low: Values, high: Values, reach: Values) -> tuple[Values, Values]:
         return np.maximum(low - reach, 0.0), high + reach * (1 + math.sqrt(self.dimension) / REACH)

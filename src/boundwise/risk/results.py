@@ -13,8 +13,8 @@ Status: TypeAlias = Literal["proved", "numerical", "fails", "unknown"]
 
 def _frozen(values: Any) -> Values:
     array = np.array(values, dtype=float)
-    array.flags.writeable = False
-    return array[()]
+    array.setflags(write=False)
+    return array if array.ndim else array[()]
 
 
 class Risk(Immutable):

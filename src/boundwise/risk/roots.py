@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise.risk.line import span
+from boundwise._numerics.extremes import extremes
 
 _PRECISION = 2.0**-40  # as a share of the range that is searched
 _PROBES = 1024
@@ -55,8 +55,8 @@ def turning_point(
 
     `low` has the shape of the result. `is_shared` says that `f` is the same in every row.
     """
-    first, last = span(low)
-    longest = span(length)[1]
+    first, last = extremes(low)
+    longest = extremes(length)[1]
     if not (is_shared and 0 <= last - first < 8 * longest):
         return _by_cuts(f, level, low, length, -int(math.log2(_PRECISION)))
     grid = first + (last + longest - first) * _GRID

@@ -9,16 +9,27 @@ from typing import Any, Self
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.compiler import jitable
+from boundwise._numerics.extremes import extremes
+from boundwise._numerics.lanes import Lanes, maximum, where
 from boundwise._numerics.runner import run
 from boundwise._truncated import interval
 from boundwise._truncated.interval import Cut
 from boundwise.distributions.base import Shape
 from boundwise.risk import lattice
 from boundwise.risk.chebyshev import Approx, Function, Table, approx
-from boundwise.risk.line import REACH, average, span
+from boundwise.risk.line import REACH, average
 
 _TRUTHS_PER_PANEL = 66
 _FROM_A_BOUND = [sign * step for step in (0.0, 6.0, 16.0, 100.0, 1e3, 1e5, 1e8) for sign in (-1, 1)]
+
+
+@jitable
+def _log_mass(cut: Cut, spread: Lanes) -> Lanes:
+    origin = where(cut.upper - cut.lower < math.inf, cut.lower, 0.0)
+    lower = cut.lower - origin
+    upper = maximum(cut.upper - origin, lower + 1e-9 * spread)
+    return interval.log_mass(Cut(cut.centre - origin, cut.scale, lower, upper, cut.df))
 
 
 @dataclass(frozen=True)
@@ -73,10 +84,7 @@ class Sampling:
 
     def log_mass(self, centre: Values, scale: Values, df: Values | None = None) -> Values:
         """The log of the constraint's probability. A point counts as a very short interval."""
-        anchor = self.anchor
-        lower = self.lower - anchor
-        upper = np.maximum(self.upper - anchor, lower + 1e-9 * self.spread)
-        return run(interval.log_mass, Cut(centre - anchor, scale, lower, upper, df))
+        return run(_log_mass, Cut(centre, scale, self.lower, self.upper, df), self.spread)
 
     def average(
         self,
@@ -130,7 +138,7 @@ class Sampling:
         built: list[Function] = []
 
         def build() -> Function:
-            low, high = span(at)
+            low, high = extremes(at)
             if not low - reach < high + reach:
                 return f
             table = Table(from_origin, self._mesh(*self.window(low, high, reach)), 1e-2 * size)
@@ -146,7 +154,9 @@ class Sampling:
     def curve(self, f: Function, at: Values) -> Approx:
         """`f(at)`. A risk is smooth, so a long curve of one model is read from a table."""
         if np.size(at) > 2 * _TRUTHS_PER_PANEL and not self.rows:
-            low, high = span(at)
+            low, high = extremes(at)
+            if low == high:
+                return Approx(*(part + 0.0 * at for part in approx(f(low))))
             if low < high and (edges := self._mesh(low, high)).size * _TRUTHS_PER_PANEL < at.size:
                 return Table(f, edges, tolerance=1e-10).with_error(at)
         return approx(f(at))

@@ -70,6 +70,7 @@ def first_excess(f: Function, start: Values, stride: Values, shape: Shape) -> Va
         found, missing = clear.any(axis=0), np.isnan(value[0])
         if np.all(found | missing):
             break
+    value[0] = np.where(np.abs(value[0]) <= error[0], 0.0, value[0])  # often a tie, by a theorem
     # The crossing is the last change of sign before the excess becomes clear.
     order = _along_first(np.arange(len(value)), shape)
     before = np.where((value <= 0) & (order < np.argmax(clear, axis=0)), order, -1).max(axis=0)

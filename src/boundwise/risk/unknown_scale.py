@@ -7,8 +7,8 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise.losses import PointLoss, is_squared
 from boundwise.noise import Noise
+from boundwise.risk.bayes_density import after_seeing
 from boundwise.risk.chebyshev import Approx, Function
-from boundwise.risk.divergence import after_seeing
 from boundwise.risk.line import average
 from boundwise.risk.point import cost_of, size_of
 from boundwise.risk.polar import Polar, Ray

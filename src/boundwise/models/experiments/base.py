@@ -91,19 +91,21 @@ class Experiment(ABC):
 
     def __init__(self, model: Any, question: Question) -> None:
         self.model, self.question = model, question
-        truth = {} if question.truth is None else question.truth
-        self.truth = self._checked_truth(truth, question.sd is not None)
+        truth, predicts = question.truth, question.sd is not None
+        self.truth = {} if truth is None else self._checked_truth(truth, predicts)
         self.sd: Values = None
         if question.sd is not None:
-            root = np.sqrt(checks.positive("size", question.size))
+            root = checks.positive("size", question.size) ** 0.5
             self.sd = checks.positive("sd", question.sd) / root
             if "sd" in self.truth:
                 self.truth["sd"] = self.truth["sd"] / root
         self.true_sd: Values = self.truth.get("sd", self.sd)
-        named = zip(("expand", "the rival's expand"), question.rules, strict=False)
-        self.by_row = {name: rule.expand for name, rule in named if isinstance(rule, PlugIn)}
-        self.by_row |= {f"truth[{name!r}]": value for name, value in self.truth.items()}
-        self.by_row["sd"] = self.sd
+        self.by_row = {"sd": self.sd}
+        for name, rule in zip(("expand", "the rival's expand"), question.rules, strict=False):
+            if isinstance(rule, PlugIn):
+                self.by_row[name] = rule.expand
+        for name, value in self.truth.items():
+            self.by_row[f"truth[{name!r}]"] = value
 
     def _checked_truth(self, truth: Mapping[str, Any], predicts: bool) -> dict[str, Values]:
         if not isinstance(truth, Mapping):

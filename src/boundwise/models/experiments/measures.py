@@ -21,7 +21,7 @@ from boundwise.rules.named import PlugIn, Rule, Stein, checked_rule
 
 def as_rule(rule: Any, loss: PointLoss | Alpha) -> Rule | None:
     """Checked, and written as a `PlugIn` if it is a point rule under a density loss."""
-    if not isinstance(loss, PointLoss | Alpha):
+    if not isinstance(loss, (Alpha, PointLoss)):
         raise TypeError(f"loss must be a loss such as Squared() or KL(), but got {loss!r}.")
     if rule is None:
         return None
@@ -80,7 +80,7 @@ class RiskOf(Measure):
     ) -> None:
         super().__init__(draws, rng)
         self.loss, self.rules = loss, [as_rule(rule, loss) for rule in question.rules]
-        question = question._replace(rules=self.rules, predicts=isinstance(loss, Alpha))
+        question = Question(self.rules, isinstance(loss, Alpha), *question[2:])
         self.experiment = experiment_of(model, _checked(question, "a density loss such as KL()"))
 
     def of_coordinates(self) -> "RiskOf":
@@ -102,10 +102,11 @@ class RiskOf(Measure):
             error = (error + np.abs(value) * rival[0].error) / rival[0].value
         elif isinstance(self.loss, Alpha):
             value, error = np.maximum(value, 0.0) * self.loss.factor, error * self.loss.factor
-        missing = 0.0 * at
-        if np.shape(missing) != shape:
-            missing = np.broadcast_to(missing, shape)
-        value = value + (np.einsum("...i->...", missing) if self.experiment.is_vector else missing)
+        # A risk that is the same at every truth still has a row for each, missing where that is.
+        is_vector = self.experiment.is_vector
+        if np.shape(value) != shape[: len(shape) - is_vector] or np.isnan(np.add.reduce(at, None)):
+            missing = np.broadcast_to(0.0 * at, shape)
+            value = value + (missing.sum(axis=-1) if is_vector else missing)
         return Risk(at, value, error + 1e-15 * abs(value))
 
     def __call__(self, at: Any) -> Risk:

@@ -7,14 +7,14 @@ import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._numerics.extremes import extremes
 from boundwise.constraints.uncertain import Uncertain
 from boundwise.models.experiments.base import Experiment
 from boundwise.models.experiments.question import Question
 from boundwise.models.fit import Fit, quietly
 from boundwise.models.samples import TwoSample
-from boundwise.risk import divergence
+from boundwise.risk.bayes_density import after_seeing, true_spread_after
 from boundwise.risk.case import Setting
-from boundwise.risk.line import span
 from boundwise.risk.sampling import Sampling
 
 
@@ -38,11 +38,9 @@ class SampleExperiment(Experiment):
         self.constraint = constraint_of(model)
         is_named = isinstance(model.prior, str) and model.uncertain_bound is None
         self.prior: str = model.prior if is_named else "other"
-        self.is_known = not span(model.df)[0] < math.inf
+        self.is_known = not extremes(model.df)[0] < math.inf
         errors = {name: getattr(model, name) for name in self._checks()}
-        lower, upper = self._bounds()
-        scale = {"df": model.df, "prior_power": model.prior_power}
-        self.rows = checks.common_shape(**errors, lower=lower, upper=upper, **scale, **self.by_row)
+        self.rows = checks.common_shape(**model._by_row, **self.by_row)
         self.stated = self.true = self._sampling(*errors.values())
         if self.truth:
             self.true = self._sampling(*(self.truth.get(*item) for item in errors.items()))
@@ -84,6 +82,6 @@ class SampleExperiment(Experiment):
         """σU − σV, which says whether wrong variances can spoil the gain from the future value."""
         if self.sd is None:
             return math.inf
-        beta, after = divergence.after_seeing(self.stated, self.sd)
-        later = divergence.true_spread_after(beta, self.true, self.truth.get("sd", self.sd)) / after
+        beta, after = after_seeing(self.stated, self.sd)
+        later = true_spread_after(beta, self.true, self.truth.get("sd", self.sd)) / after
         return later - self.true.spread / self.stated.spread

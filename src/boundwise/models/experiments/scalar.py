@@ -17,7 +17,7 @@ from boundwise.models.experiments.samples import SampleExperiment
 from boundwise.models.fit import Fit
 from boundwise.models.scalar_fit import ScalarFit
 from boundwise.noise import Normal
-from boundwise.risk import coverage, divergence, point, radius, unknown_scale
+from boundwise.risk import bayes_density, coverage, divergence, point, radius, unknown_scale
 from boundwise.risk.chebyshev import Approx, Function
 from boundwise.risk.coverage import Covered
 from boundwise.risk.polar import DF_RANGE
@@ -156,9 +156,9 @@ class ScalarExperiment(SampleExperiment):
         if rule != "bayes" or loss.alpha == 1:
             return self._normal_density_risk(at, loss, rule)
         if self.prior == "uniform" and loss.alpha == -1:
-            return divergence.of_bayes_under_kl(loss, at, stated, sd, true, true_sd)
+            return bayes_density.under_kl(loss, at, stated, sd, true, true_sd)
         if self.prior == "uniform" and not self.truth:
-            return divergence.of_bayes(loss, self._log_density_at_x(loss), at, sd, true)
+            return bayes_density.under_alpha(loss, self._log_density_at_x(loss), at, sd, true)
         if not isinstance(self.constraint, Between):
             return None
         return divergence.of_any(

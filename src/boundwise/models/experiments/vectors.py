@@ -11,6 +11,7 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._numerics.extremes import extremes
 from boundwise.constraints.ball import length
 from boundwise.constraints.elementwise import Between
 from boundwise.distributions.base import Interval, Shape
@@ -25,7 +26,6 @@ from boundwise.risk import divergence, surface
 from boundwise.risk.case import Setting
 from boundwise.risk.chebyshev import Approx, Function
 from boundwise.risk.coverage import Covered
-from boundwise.risk.line import span
 from boundwise.risk.radial import RadialSampling
 from boundwise.risk.sampling import Sampling
 from boundwise.rules.intervals import credible
@@ -190,7 +190,7 @@ class BallExperiment(VectorExperiment):
             or not (is_bayes or request.kind in ("equal-tailed", "shortest"))
         ):
             return request.of
-        low, high = span(length(at))
+        low, high = extremes(length(at))
 
         def offsets(size: Values, cosine: Values) -> Any:
             d = np.zeros((size.size, cosine.size, count))
