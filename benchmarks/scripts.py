@@ -34,8 +34,7 @@ def _groups(frame, *keys):
         x = sys.modules["polars"].col("x")
         groups = frame.group_by(keys).agg(n=x.count(), mean=x.mean(), se=x.std()).sort(keys)
     n, mean, spread = (groups[name].to_numpy() for name in ("n", "mean", "se"))
-    se = spread / np.sqrt(n)
-    return _added(groups, se=se), mean, se, n - 1.0
+    return groups[[*keys, "n", "mean"]], mean, spread / np.sqrt(n), n - 1.0
 
 
 def estimate(frame, se=None):
@@ -75,6 +74,7 @@ def replicates(frame):
     shrink = np.sqrt(df / (df + 2))
     return _added(
         groups,
+        se=se,
         estimate=baselines.posterior_mean_student(x, se * shrink, df + 2),
         posterior_sd=np.sqrt((df * se * se - (df - 1) * mean * (mean - x)) / (df - 2)),
         lower=np.maximum(np.minimum(lower, x - half), 0),

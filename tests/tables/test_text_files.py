@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import boundwise as bw
+from boundwise.tables._files import text
 
 CLEAN = "site,x,se\nZürich,-0.5,1\n007,1.25,0.5\n1E3,1234.5,2\n"
 SEMICOLONS = "site;x;se\nZürich;-0,5;1\n007;1,25;0,5\n1E3;1234,5;2\n"
@@ -193,6 +194,21 @@ def test_whatever_csv_writes_comes_back_with_the_right_line_numbers(
     writer.writerow(("last", "bad", 1))
     with pytest.raises(ValueError, match=f"line {line}, column 'x'"):
         estimate_file(stream.getvalue(), reading={"encoding": "utf-8"}).collect()
+
+
+@SEEDED
+@given(
+    lines=st.lists(st.text('a  ,,"', max_size=7), min_size=1, max_size=4),
+    separator=st.sampled_from(", "),
+    padded=st.booleans(),
+)
+def test_the_quick_splitter_agrees_with_the_careful_one_or_declines(lines, separator, padded):
+    layout = text._Layout(list("abc"), separator, padded or separator == " ", 1)
+    lines = [line + "\n" for line in lines]
+    quick = text._split_regular("".join(lines), layout, dict.fromkeys("012", pl.String))
+    if quick is not None and quick.height == len(lines):
+        careful, _, _ = text._split_carefully(lines, [], layout, 1, "file")
+        assert quick.rows() == list(map(tuple, careful))
 
 
 PIECES = [

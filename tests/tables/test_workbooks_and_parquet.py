@@ -74,7 +74,7 @@ def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path, estimate_file):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "x", " "
     book.save(tmp_path / "a.xlsx")
-    with pytest.raises(ValueError, match="runs to cell XFD1048576"):
+    with pytest.raises(ValueError, match="runs to row 1,048,576 and column 16,384"):
         estimate_file(None, "a.xlsx").collect()
 
 

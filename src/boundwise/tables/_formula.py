@@ -243,6 +243,6 @@ def _refuse_explosion(text: str) -> None:
     powers = [int(power[:3]) for power in re.findall(r"(?:\*\*|\^)[\s(+-]*(\d+)", bare)]
     sums = re.findall(r"[*:]\s*\(", bare) + re.findall(r"\)\s*[*:](?!\*)", bare)
     crossings = len(re.findall(r"(?<!\*)\*(?!\*)", bare))
-    size = math.log(bare.count("+") + 2) * math.prod(powers)
+    size = math.log(bare.count("+") + 2) * min(math.prod(powers), MOST_TERMS)
     if len(text) > 10_000 or size + (crossings + len(sums)) * math.log(2) > math.log(MOST_TERMS):
         raise ValueError(f"The formula {shorten(text)} is too long, or has too many interactions.")

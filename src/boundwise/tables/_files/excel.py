@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import fastexcel
 import polars as pl
@@ -24,6 +24,10 @@ from boundwise.tables._names import fold, quoted
 from boundwise.tables._numbers import Marks
 
 MOST_CELLS = 100_000_000
+# Looking at every cell would take as long as reading it. Those in A1:Z999999 cannot be too many.
+_CELL = r'([A-Z]{1,9})([0-9]{1,12})"[^/>]{0,150}>'
+_FAR_CELL = re.compile(r' r="(?=[A-Z](?:[A-Z]|[0-9]{7}))' + _CELL)
+_LAST_CELL = re.compile(r'(?s)\A.* r="' + _CELL)
 
 # It would print a line for every empty column.
 logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
@@ -63,14 +67,22 @@ def _refuse_vast_sheets(content: bytes, path: Path) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
             with archive.open(name) as sheet:
-                head = sheet.read(4096).decode("latin-1")
-            for letters, rows in re.findall(r'dimension ref="\w+:([A-Z]+)(\d+)"', head):
-                columns = sum(26**i * (ord(c) - ord("A") + 1) for i, c in enumerate(letters[::-1]))
-                if columns * int(rows) > MOST_CELLS:
-                    raise ValueError(
-                        f"{path} has a sheet that runs to cell {letters}{rows}, and the limit is "
-                        f"{MOST_CELLS:,} cells. Delete stray rows and columns, or save it as CSV."
-                    )
+                rows, columns = _extent(sheet)
+            if rows * columns > MOST_CELLS:
+                raise ValueError(
+                    f"{path} has a sheet that runs to row {rows:,} and column {columns:,}, and the "
+                    f"limit is {MOST_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+
+
+def _extent(sheet: IO[bytes]) -> tuple[int, int]:
+    """The last row and column that have a value. What a sheet says of its size may be wrong."""
+    rows, widest, text = 0, "Z", ""
+    while more := sheet.read(1 << 22):
+        text = text[-200:] + more.decode("latin-1")
+        for letters, row in _FAR_CELL.findall(text) + _LAST_CELL.findall(text):
+            rows, widest = max(rows, int(row)), max(widest, letters, key=lambda s: (len(s), s))
+    return rows, sum(26**i * (ord(c) - ord("A") + 1) for i, c in enumerate(widest[::-1]))
 
 
 def _load(book: fastexcel.ExcelReader, sheet: str, **options: Any) -> pl.DataFrame:

@@ -152,8 +152,16 @@ def _split_regular(
     separator = layout.separator
     cell = f'(?:"(?:[^"\n]|"")*"|[^"\n{separator}]*)'
     orderly = rf"\A{cell}(?:[\n{separator}]{cell})*\z"
-    if layout.padded or ('"' in text and not pl.Series([text]).str.contains(orderly).item()):
+    if layout.padded:
+        spaces = pl.Series([text]).str.replace_all(f"[{separator}] +", separator)
+        bare: str = spaces.str.replace_all("(?m)^ +", "").item()
+        if '"' in text and bare != text:  # some of them may have been inside quotes
+            return None
+        text = bare
+    if '"' in text and not pl.Series([text]).str.contains(orderly).item():
         return None
+    if text.endswith(separator + "\n"):  # some programs end every row with an empty cell
+        text = text.replace(separator + "\n", "\n")
     # Under a header of our own, Polars cannot take the first bytes for anything but cells.
     data = (separator.join(schema) + "\n" + text).encode()
     try:

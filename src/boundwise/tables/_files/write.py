@@ -1,17 +1,19 @@
 """Write a result in the format that the file's extension names."""
 
 import gzip
+import io
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, cast
 
 import polars as pl
 
 from boundwise.tables._files.atomic import whole_file
-from boundwise.tables._findings import TableWarning
+from boundwise.tables._findings import warn
 from boundwise.tables._names import shorten
 
 Blocks = Iterable[pl.DataFrame]
@@ -30,58 +32,78 @@ def write_file(blocks: Callable[[bool], Blocks], path: Path) -> None:
 
 def write_csv(blocks: Blocks, file: BinaryIO, separator: str = ",") -> None:
     """Plain CSV in UTF-8, with the shortest digits that read back as the same numbers."""
-    for number, frame in enumerate(blocks):
+
+    def write(frame: pl.DataFrame, is_first: bool) -> None:
         for name, dtype in frame.schema.items():
             if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
                 raise ValueError(f"CSV cannot hold the column {name!r} ({dtype}). Write Parquet.")
         try:
-            frame.write_csv(file, include_header=number == 0, separator=separator)
+            frame.write_csv(file, include_header=is_first, separator=separator)
         except OSError as error:
             # Polars gives the number in words only, so a closed pipe would pass for a failure.
             if (found := re.search(r"os error (\d+)", str(error))) is None:
                 raise
             raise OSError(int(found[1]), os.strerror(int(found[1]))) from None
 
+    _write_each(blocks, write, file)
+
+
+def _write_each(
+    blocks: Blocks, write: Callable[[pl.DataFrame, bool], object], file: BinaryIO
+) -> None:
+    """Write each block while the next is read and computed. `write` is told which is the first."""
+    with ThreadPoolExecutor(1) as behind:
+        previous = None
+        for number, frame in enumerate(blocks):
+            if previous:
+                previous.result()
+            if file.seekable():
+                previous = behind.submit(write, frame, number == 0)
+            else:  # Ctrl-C could not stop a thread that waits on a pipe
+                write(frame, number == 0)
+        if previous:
+            previous.result()
+
 
 def _write_gzip(blocks: Blocks, file: BinaryIO) -> None:
     # Higher levels take several times as long and gain little on digits.
     with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed:
-        write_csv(blocks, cast(BinaryIO, _Pipe(packed.write)))
+        write_csv(blocks, cast(BinaryIO, _Opaque(packed)))
 
 
-class _Pipe:
+class _Opaque:
     """Hides the descriptor of the file beneath, which Polars would write to directly."""
 
-    def __init__(self, write: Callable[[bytes], int]) -> None:
-        self.write = write
+    def __init__(self, file: gzip.GzipFile) -> None:
+        self.write, self.seekable = file.write, file.seekable
 
     def flush(self) -> None:
         """The owner of the file flushes it."""
 
 
 def _write_json(blocks: Blocks, file: BinaryIO) -> None:
-    lead = b""
-    file.write(b"[")
-    for frame in blocks:
+    def write(frame: pl.DataFrame, is_first: bool) -> None:
         if pl.Binary in frame.dtypes:
             raise ValueError("JSON cannot hold a column of bytes. Write Parquet.")
-        if frame.height:
-            file.write(lead + frame.write_ndjson().rstrip("\n").replace("\n", ",\n").encode())
-            lead = b",\n"
+        frame.write_ndjson(lines := io.BytesIO())
+        file.write(b"" if is_first else b",\n")
+        file.write(memoryview(lines.getvalue().replace(b"\n", b",\n"))[:-2])
+
+    file.write(b"[")
+    _write_each((frame for frame in blocks if frame.height), write, file)
     file.write(b"]\n")
 
 
 def _write_parquet(blocks: Blocks, file: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
-    tables = (frame.to_arrow() for frame in blocks)
-    first = next(tables)
+    rest = iter(blocks)
+    first = next(rest)
+    schema = first.head(0).to_arrow().schema
     # Results hardly ever repeat, and looking for repeats would take most of the time.
-    labels = [field.name for field in first.schema if field.type != "double"]
-    with pq.ParquetWriter(file, first.schema, use_dictionary=labels) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+    labels = [field.name for field in schema if field.type != "double"]
+    with pq.ParquetWriter(file, schema, use_dictionary=labels) as writer:
+        _write_each(chain([first], rest), lambda part, _: writer.write_table(part.to_arrow()), file)
 
 
 def _write_workbook(blocks: Blocks, file: BinaryIO) -> None:
@@ -99,11 +121,9 @@ def _noting_formulas(blocks: Blocks, path: Path) -> Iterator[pl.DataFrame]:
                 example = column.filter(found)[0]
         yield frame
     if example is not None:
-        warnings.warn(
+        warn(
             f"A spreadsheet that opens {path} would take {shorten(example)} for a formula. "
-            "Write .xlsx to keep it as text.",
-            TableWarning,
-            stacklevel=2,
+            "Write .xlsx to keep it as text."
         )
 
 
