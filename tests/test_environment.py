@@ -194,7 +194,7 @@ def read_damaged_text(count=300):
     from boundwise.tables._formula import Formula
 
     pieces = [*"abc +-*/()|;:`<>=.e09\n\0é", "**", "1e308", "1e-320", "abs("]
-    vast = ["(" * 100_000, "-" * 100_000 + "a", "a+" * 100_000 + "a", "9" * 5000 + "*a"]
+    vast = ["(" * 100_000, "-" * 100_000 + "a", "a+" * 100_000 + "a", "9" * 100_000 + "*a"]
     vast += ["(" * 3000 + "a" + ")" * 3000, "abs(" * 1500 + "a" + ")" * 1500, "9**" * 3000 + "a"]
     vast += ["I(" + "a+" * 3000 + "a)", "a<=b<=" * 50_000 + "c", "a>=0;" * 50_000 + "a"]
     constraints = mutations("a <= b <= 2*c; abs(a - (b + c)/2) <= 1.5", pieces, int(count))

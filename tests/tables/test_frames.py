@@ -23,6 +23,7 @@ FRAME = pd.DataFrame(
 KINDS = {
     "pandas": (pd.DataFrame.copy, lambda frame: frame),
     "nullable pandas": (pd.DataFrame.convert_dtypes, lambda frame: frame),
+    "pandas on arrow": (lambda f: f.convert_dtypes(dtype_backend="pyarrow"), lambda frame: frame),
     "polars": (pl.from_pandas, pl.DataFrame.to_pandas),
     "lazy polars": (lambda frame: pl.from_pandas(frame).lazy(), lambda f: f.collect().to_pandas()),
     "pyarrow": (lambda f: pa.Table.from_pandas(f, preserve_index=False), lambda f: f.to_pandas()),
@@ -109,6 +110,17 @@ def test_columns_as_a_spreadsheet_gives_them_to_pandas_are_read():
     result = bw.tables.estimate(frame, value="0", se="se", within=bw.AtLeast(-9))
     assert_allclose(result.mle, [1.5, -2.5, np.nan, np.nan])
     assert result[0].equals(frame[0])
+
+
+def test_a_sparse_column_is_read():
+    frame = pd.DataFrame({"x": pd.arrays.SparseArray([0.0, 2.0], fill_value=0.0), "se": 1})
+    assert bw.tables.estimate(frame, **OPTIONS).mle.tolist() == [0, 2]
+
+
+def test_a_missing_future_spread_leaves_no_open_end():
+    frame = pl.DataFrame({"x": 1.0, "se": 1.0, "sd": [1.0, None]})
+    result = bw.tables.predict(frame, **OPTIONS, sd="sd", side="upper")
+    assert_allclose(result["lower"], [-np.inf, np.nan])
 
 
 def test_a_missing_row_is_neither_detected_nor_undetected():

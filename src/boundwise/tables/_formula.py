@@ -225,7 +225,7 @@ def _evaluate(node: Any, columns: _Columns) -> Any:
 
 def _categories(column: pl.Series) -> Any:
     """Levels in sorted order, of which the first is the reference."""
-    if column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+    if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
         column = column.cast(pl.Int64)
     warn_of_doubtful(column)
     levels = column.unique().sort()

@@ -123,6 +123,7 @@ def _to_polars(series: nw.Series[Any]) -> pl.Series:
     if not series.implementation.is_pandas_like():
         return series.to_polars()
     native = series.to_native()
+    native = native.sparse.to_dense() if hasattr(native, "sparse") else native.infer_objects()
     if native.dtype in (np.float64, np.int64):
         return pl.Series(native.to_numpy())
     if native.dtype == object:

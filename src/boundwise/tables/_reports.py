@@ -141,4 +141,6 @@ class Prediction(Choices):
         else:
             ends = (law.isf(self.level), law.support()[1])
         tail = [] if self.exceeds is None else [law.sf(rows.resolve(self.exceeds))]
-        return [law.mean(), law.std(), *ends, *tail, fit.conflict_pvalue]
+        # A missing p-value is what marks a row without a result.
+        conflict_p = np.where(np.isnan(*future.values()), np.nan, fit.conflict_pvalue)
+        return [law.mean(), law.std(), *ends, *tail, conflict_p]

@@ -40,11 +40,12 @@ class EachRow:
     def compute(self, rows: Rows) -> tuple[Columns, Findings]:
         with rows.naming_places(self.model.sources):
             values = self.report.columns(self.model.fit(rows), rows)
-        conflict_p = values[self.report.names.index(CONFLICT)]
+        values = [np.asarray(column, np.float64) for column in values]
+        conflict_p = np.broadcast_to(values[self.report.names.index(CONFLICT)], rows.frame.height)
         findings, added = Findings.of(conflict_p, rows.place), {}
         for (name, dtype), column in zip(self.outputs.items(), values, strict=True):
             # In a missing row, an open end or a flag would pass for a result.
-            if findings.missing or np.shape(column) != conflict_p.shape:
+            if findings.missing or column.shape != conflict_p.shape:
                 column = np.where(np.isnan(conflict_p), np.nan, column)
             is_flag = dtype == pl.Boolean
             added[name] = pl.Series(column, nan_to_null=True).cast(dtype) if is_flag else column
