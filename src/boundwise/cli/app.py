@@ -35,12 +35,8 @@ app = App(
     version=_version,
     default_parameter=Parameter(negative=()),
 )
-app.command(estimate)
-app.command(predict)
-app.command(ordered)
-app.command(regress)
-app.command(risk)
-app.command(borrow)
+for subcommand in estimate, predict, ordered, regress, risk, borrow:
+    app.command(subcommand)
 
 
 @app.command

@@ -43,11 +43,11 @@ def infer_marks(columns: Iterable[pl.Series], otherwise: Marks) -> Marks:
 
 
 class Parsed(NamedTuple):
-    """A text column as numbers, as plain text, and the rows that are neither number nor gap."""
+    """A text column as numbers, as plain text, and the first row that is neither number nor gap."""
 
     numbers: pl.Series
     plain: pl.Series
-    bad_rows: pl.Series
+    first_bad: int | None = None
 
 
 def parse(text: pl.Series, marks: Marks | None) -> Parsed:
@@ -57,20 +57,20 @@ def parse(text: pl.Series, marks: Marks | None) -> Parsed:
     """
     marks = marks or infer_marks([text], Marks())
     plain = text.str.replace(",", ".", literal=True) if marks.decimal == "," else text
-    numbers, no_rows = plain.cast(pl.Float64, strict=False), pl.Series(dtype=pl.UInt32)
+    numbers = plain.cast(pl.Float64, strict=False)
     if marks.decimal == "." and numbers.null_count() == text.null_count():
-        return Parsed(numbers, text, no_rows)
+        return Parsed(numbers, text)
     # The patterns are slow, so they see only the cells that need them.
     odd = numbers.is_null() & text.is_not_null()
     rows = (odd if marks.decimal == "." else odd | text.str.contains(".", literal=True)).arg_true()
     if rows.is_empty():
-        return Parsed(numbers, plain, no_rows)
+        return Parsed(numbers, plain)
     cells = _trim(text[rows])
     mended = pl.select(_plain(pl.lit(cells), marks)).to_series()
     found = mended.cast(pl.Float64, strict=False)
     is_bad = found.is_null() & ~cells.str.to_lowercase().is_in(MISSING)
     plain = plain.clone().scatter(rows, mended.zip_with(found.is_not_null(), text[rows]))
-    return Parsed(numbers.scatter(rows, found), plain, rows.filter(is_bad))
+    return Parsed(numbers.scatter(rows, found), plain, next(iter(rows.filter(is_bad)[:1]), None))
 
 
 def _trim(text: pl.Series) -> pl.Series:

@@ -1,13 +1,14 @@
 """Number the groups of a table's rows, and pool their values in an order that never varies."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from boundwise._numerics.compiler import compiled
+from boundwise._numerics.compiler import entry_point
 from boundwise.tables._rows import Floats
 
 Indices = NDArray[np.integer[Any]]
@@ -19,7 +20,8 @@ def group_numbers(frame: pl.DataFrame, keys: Sequence[str]) -> tuple[Indices, In
         return np.zeros(frame.height, np.int32), np.arange(min(frame.height, 1))
     codes, span = _codes([frame[key] for key in keys])
     group, first = np.empty(frame.height, np.int32), np.empty(min(span, frame.height), np.intp)
-    count = _number(_frozen(codes, np.int64), np.zeros(span, np.int32), group, first)
+    number = _loop(_number, "(int64[::1], int32[::1], int32[::1], intp[::1])")
+    count = number(np.ascontiguousarray(codes, np.int64), np.zeros(span, np.int32), group, first)
     return group, first[:count]
 
 
@@ -30,8 +32,9 @@ def pool(group: Indices, groups: int, count: ArrayLike, mean: Floats, squares: A
     common offset costs no accuracy and a constant group has no spread at all.
     """
     totals = np.zeros((groups, 4))
-    count, mean, squares = (_frozen(piece, np.float64) for piece in (count, mean, squares))
-    _pool(group, count, mean, squares, totals)
+    pieces = (np.ascontiguousarray(piece, np.float64) for piece in (count, mean, squares))
+    add_up = _loop(_pool, "(int32[::1], float64[::1], float64[::1], float64[::1], float64[:, ::1])")
+    add_up(np.ascontiguousarray(group, np.int32), *pieces, totals)
     size, origin, shift, spread = totals.T
     return size.astype(np.int64), origin + shift, spread.copy()
 
@@ -61,14 +64,11 @@ def _first_rows(columns: list[pl.Series]) -> Any:
     return labels.select(pl.col("index").min().over(labels.columns[1:])).to_series().to_numpy()
 
 
-def _frozen(values: ArrayLike, dtype: type) -> Any:
-    """A read-only view, since Numba would compile again for arrays that can be written."""
-    view: Any = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
+@functools.cache
+def _loop(function: Callable[..., Any], signature: str) -> Callable[..., Any]:
+    return entry_point(function, signature)
 
 
-@compiled
 def _number(codes: Any, seen: Any, group: Any, first: Any) -> int:
     count = 0
     for row in range(codes.size):
@@ -81,7 +81,6 @@ def _number(codes: Any, seen: Any, group: Any, first: Any) -> int:
     return count
 
 
-@compiled
 def _pool(group: Any, count: Any, mean: Any, squares: Any, totals: Any) -> None:
     step = count.size > 1  # raw values share one count and one sum of squares
     for row in range(group.size):

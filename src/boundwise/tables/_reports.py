@@ -1,7 +1,7 @@
 """The columns that `estimate` and `predict` take from a fit."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,21 +19,6 @@ _LIMITS = (
     *("best_estimate", "uncertainty", "symmetric_lower", "symmetric_upper"),
     *("shortest_lower", "shortest_upper", "decision_threshold", "detection_limit", "detected"),
 )
-
-
-class Report(Protocol):
-    """Turns a fit into columns."""
-
-    @property
-    def reads(self) -> list[str]:
-        """The input columns that it needs besides the model's."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The names of its columns, among which is `CONFLICT`."""
-
-    def columns(self, fit: "bw.Fit", rows: Rows) -> list[Any]:
-        """The values, in the order of `names`."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +47,11 @@ class Estimation(Choices):
 
     interval: Any
     limits: bool = False
+    reads = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         one_of("interval", self.interval, INTERVAL_KINDS)
-
-    @property
-    def reads(self) -> list[str]:
-        return []
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -144,3 +126,7 @@ class Prediction(Choices):
         # A missing p-value is what marks a row without a result.
         conflict_p = np.where(np.isnan(*future.values()), np.nan, fit.conflict_pvalue)
         return [law.mean(), law.std(), *ends, *tail, conflict_p]
+
+
+Report = Estimation | Prediction
+"""Each `reads` columns besides the model's, and turns a fit into `columns` with these `names`."""

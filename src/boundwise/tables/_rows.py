@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,6 @@ Source = str | float
 """A column's name, or one number for all rows."""
 
 
-class _Indexable(Protocol):
-    def __getitem__(self, row: int, /) -> Any: ...
-
-
 @dataclass(frozen=True)
 class Rows:
     """The columns that a job reads, under the names by which it asked for them."""
@@ -30,7 +26,8 @@ class Rows:
     frame: pl.DataFrame
     unit: str
     """What precedes a position in a message, such as "data.csv, line"."""
-    positions: _Indexable
+    positions: Any
+    """Indexed by row."""
     marks: _numbers.Marks | None = None
     """None leaves each text column to show its own decimal mark."""
     spelling: Mapping[str, str] = field(default_factory=dict)
@@ -44,23 +41,16 @@ class Rows:
         column = self.spelling.get(name, name)
         return f"{self.place(row)}, column {column!r}: {shorten(self.frame[name][row])}"
 
-    def parse(self, name: str) -> _numbers.Parsed:
-        """The column as numbers, with the rows that are not."""
-        column = self.frame[name]
-        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            return _numbers.Parsed(column.cast(pl.Float64), column, pl.Series(dtype=pl.UInt32))
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
-            raise ValueError(f"The column {name!r} holds {column.dtype}, not numbers.")
-        return _numbers.parse(column.cast(pl.String), self.marks)
-
     def checked(self, name: str) -> _numbers.Parsed:
         """The column as numbers, or an error that names the first cell that is not one."""
-        parsed = self.parse(name)
-        if len(parsed.bad_rows):
-            row = parsed.bad_rows[0]
-            raise ValueError(
-                f"{self.cell(name, row)} {_numbers.explain(str(self.frame[name][row]))}"
-            )
+        column = self.frame[name]
+        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+            return _numbers.Parsed(column.cast(pl.Float64), column)
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+            raise ValueError(f"The column {name!r} holds {column.dtype}, not numbers.")
+        parsed = _numbers.parse(column.cast(pl.String), self.marks)
+        if (row := parsed.first_bad) is not None:
+            raise ValueError(f"{self.cell(name, row)} {_numbers.explain(str(column[row]))}")
         return parsed
 
     def numbers(self, name: str) -> Floats:

@@ -30,7 +30,7 @@ class EachRow:
 
     @property
     def reads(self) -> list[str]:
-        return list(dict.fromkeys(self.model.reads + self.report.reads))
+        return list(dict.fromkeys([*self.model.reads, *self.report.reads]))
 
     @property
     def outputs(self) -> dict[str, type[pl.DataType]]:

@@ -20,6 +20,7 @@ Kept = TypeVar("Kept")
 Done = TypeVar("Done")
 
 _MOST_BLOCKS_AWAY = 16
+_with_nulls = partial(pl.DataFrame, nan_to_null=True)
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,6 @@ def _summarise(source: TableFile, job: SummaryJob[Part]) -> Iterator[pl.DataFram
         if sum(map(len, parts)) > 2 * len(parts[0]):
             parts = [job.merge(parts)]
     yield _with_nulls(job.finish(job.merge(parts)))
-
-
-def _with_nulls(columns: Columns) -> pl.DataFrame:
-    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _in_order(
