@@ -137,8 +137,8 @@ def test_the_summary_has_a_line_for_each_parameter():
 
 
 def test_a_posterior_that_is_too_large_leaves_the_rest():
-    fit = bw.Estimates(within=bw.Tree(0), se=1).fit(np.arange(3000.0))
-    with pytest.raises(bw.UnsupportedError, match="limits"):
+    fit = bw.Estimates(within=bw.Tree(0), se=1, df_each=5).fit(np.arange(3000.0))
+    with pytest.raises(bw.UnsupportedError, match="at most"):
         _ = fit.posterior
     assert "There is no posterior" in repr(fit.summary())
 

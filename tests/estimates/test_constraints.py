@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize
 from scipy.optimize import isotonic_regression
 
 import boundwise as bw
 from boundwise.constraints.isotonic import isotonic
 from boundwise.constraints.projection import project
+from boundwise.models.fit import quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
 seeds = given(st.integers(0, 2**32))
@@ -174,3 +176,29 @@ def test_orders_have_any_size_but_general_polyhedra_are_limited():
     assert bw.Umbrella(9_000).contains(bw.Umbrella(9_000).project(x))
     with pytest.raises(bw.UnsupportedError, match="limits are 500"):
         bw.Estimates(within=bw.Polyhedron(np.ones(501), 0), se=np.ones(501))
+
+
+def test_a_set_is_called_empty_exactly_when_a_linear_programme_finds_it_so():
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(300):
+        matrix, lower = rng.integers(-2, 3, (8, 4)), rng.integers(-2, 2, 8) / 10
+        upper = lower + rng.choice([0, 0.3, math.inf], 8, p=[0.1, 0.2, 0.7])
+        rows = optimize.LinearConstraint(matrix, lower, upper)
+        verdicts.append(
+            optimize.milp(np.zeros(4), constraints=rows, bounds=(-math.inf, math.inf)).success
+        )
+        units = 10.0 ** rng.integers(-20, 20, 4)
+        arguments = {"within": bw.Polyhedron(matrix / units, lower, upper), "se": units}
+        if verdicts[-1]:
+            with quietly():
+                values = matrix @ (bw.Estimates(**arguments).fit(units * 9).estimate() / units)
+            assert np.all((lower - 1e-10 <= values) & (values <= upper + 1e-10))
+        else:
+            with pytest.raises(ValueError, match="empty"):
+                bw.Estimates(**arguments)
+    assert 50 < sum(verdicts) < 250
+
+
+def test_nearly_parallel_rows_do_not_make_a_cone_empty():
+    wedge = bw.Polyhedron([[1, 1e-7], [-1, 1e-7]], 0)
+    assert_allclose(wedge.project([0.3, -1.0]), [0, 0], atol=1e-8)

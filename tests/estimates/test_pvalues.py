@@ -201,8 +201,8 @@ def test_the_warning_counts_every_row_in_conflict(within, degrees):
 
 def test_a_simulated_pvalue_reports_its_error():
     # An exact root leaves independent leaves, so the weights are binomial.
-    x = [[0, -1.5, -1, 1, 1, 1], [0, 1, 1, 1, 1, 1], [np.nan] * 6]
-    fit = bw.Estimates(within=bw.Tree(0), se=[1e-9] + [1] * 5).fit(x)
+    x = [[0, -1.5, -1] + [0.5] * 6, [0] + [1] * 8, [np.nan] * 9]
+    fit = bw.Estimates(within=bw.Tree(0), se=[1e-9] + [1] * 8).fit(x)
     exact = bw.Estimates(within=bw.AtLeast(0), se=1).fit(x[0][1:])
     assert exact.conflict_pvalue_error == exact.null_pvalue_error == 0
     for test in "conflict_pvalue", "null_pvalue":

@@ -6,10 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import boundwise as bw
-from boundwise._truncated import polyhedron_grid
-from boundwise.distributions.ordered import OrderedPosterior
-from boundwise.distributions.polyhedral import PolyhedralPosterior
-from tests.posteriors.cases import chain_rows
+from tests.posteriors.cases import assert_same_law, by_rejection
 
 SIZE = 16
 SE, NOISE = np.linspace(1.5, 0.5, SIZE), np.random.default_rng(0).standard_normal(SIZE)
@@ -44,31 +41,44 @@ def test_a_tree_agrees_with_an_integral_over_its_root(x, df):
     assert_allclose(posterior.log_mass, special.logsumexp(logs), rtol=2e-4)
 
 
-def test_the_root_of_equal_data_is_their_maximum(monkeypatch):
-    monkeypatch.delattr(PolyhedralPosterior, "_sampler")
+def test_the_root_of_equal_data_is_their_maximum():
     model = bw.Estimates(within=bw.Tree(0, reverse=True), se=1)
     assert_allclose(model.fit(np.zeros(50)).posterior.mean()[0], 2.24907, atol=1e-4)
     quantiles = model.fit(np.zeros(8)).of(0).posterior.ppf([0.1, 0.9])
-    assert_allclose(stats.norm.cdf(quantiles) ** 8, [0.1, 0.9], atol=1e-3)
+    assert_allclose(stats.norm.cdf(quantiles) ** 8, [0.1, 0.9], atol=1e-10)
 
 
-@pytest.mark.parametrize(("far", "scales"), [(100.0, {"df": 40.0}), (1e4, {"df_each": 4.0})])
-def test_a_long_branch_agrees_with_the_simple_order(far, scales):
-    x = NOISE - far * (np.arange(SIZE) == 12)
-    exact = OrderedPosterior(x, SE, **scales)
-    posterior = PolyhedralPosterior(x, np.diag(SE**2), *chain_rows(SIZE), **scales)
-    for name in "mean", "std", "invariant_mean":
-        miss = getattr(posterior, name)() - getattr(exact, name)()
-        assert_allclose(miss / exact.std(), 0, atol=1e-3)
-    assert_allclose(posterior.log_mass, exact.log_mass, rtol=1e-3)
+@pytest.mark.parametrize("scales", [{}, {"df": 8.0}, {"df_each": [7.0, 9, 8, 12]}], ids=str)
+@pytest.mark.parametrize(
+    ("within", "rows"),
+    [
+        (bw.Umbrella(1) & bw.AtLeast(-1), [[-1, 1, 0, 0], [0, 1, -1, 0], [0, 0, 1, -1]]),
+        (bw.Tree(2) & bw.AtLeast(-1), [[1, 0, -1, 0], [0, 1, -1, 0], [0, 0, -1, 1]]),
+        (bw.AtLeast(-1) & "a <= d; c <= b", [[-1, 0, 0, 1], [0, 1, -1, 0]]),
+    ],
+    ids=["umbrella", "tree", "pairs"],
+)
+def test_draws_and_covariances_agree_with_rejection_sampling(within, rows, scales):
+    x, se = 0.5 * NOISE[:4], SE[::4]
+    ends = np.r_[np.zeros(len(rows)), -np.ones(4)], np.inf
+    theta, _, log_mass = by_rejection(x, np.diag(se**2), np.r_[rows, np.eye(4)], *ends, **scales)
+    posterior = bw.Estimates(within=within, se=se, names=list("abcd"), **scales).fit(x).posterior
+    draws = posterior.rvs(20_000, rng=0)
+    assert posterior.error == 0
+    assert np.isfinite(posterior.logpdf(draws)).all()
+    assert_same_law(np.c_[draws, np.diff(draws)], np.c_[theta, np.diff(theta)])
+    assert_allclose(posterior.cov(), np.cov(theta.T), rtol=0.03, atol=0.01)
+    assert_allclose(posterior.log_mass, log_mass, atol=0.02)
 
 
-def test_simulation_agrees_on_an_umbrella_and_takes_over_where_a_grid_fails(monkeypatch):
-    model = bw.Estimates(within=bw.Umbrella(3), se=SE[:8])
-    x = 0.3 * NOISE[:8] - np.abs(np.arange(8) - 3)
-    integrated = model.fit(x).posterior
-    mean, std = integrated.mean(), integrated.std()
-    assert_allclose(integrated.cov().diagonal(), std**2, rtol=1e-12)
-    monkeypatch.setattr(polyhedron_grid, "_MOST_CELLS", 0)
-    simulated = model.fit(x).posterior
-    assert 0 < np.abs((simulated.mean() - mean) / std).max() < 0.004
+def test_a_pinned_root_leaves_independent_leaves():
+    within = bw.Tree(0) & bw.Box([1, -np.inf, -np.inf], [1, np.inf, 4])
+    posterior = bw.Estimates(within=within, se=2).fit([0.0, 0.5, 3.0]).posterior
+    leaves = stats.truncnorm([0.25, -1], [np.inf, 0.5], [0.5, 3], 2)
+    assert_allclose(posterior.mean(), [1, *leaves.mean()], rtol=1e-10)
+    assert_allclose(posterior.cov(), np.diag([0, *leaves.var()]), atol=1e-10)
+
+
+def test_a_tree_may_have_thousands_of_groups():
+    posterior = bw.Estimates(within=bw.Tree(0), se=1).fit(np.zeros(3000)).posterior
+    assert_allclose(posterior.log_mass, -np.log(3000), rtol=1e-10)

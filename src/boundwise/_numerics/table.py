@@ -15,7 +15,7 @@ _LEFT_TO_TAILS = 1e-11
 _TOLERANCE = 1e-11
 _LARGEST_FALL = 5.0  # of the log density within a panel, so that small values stay accurate
 _MAX_ROUNDS = 60
-_MOST_PANELS = 1000  # of one row; only rounding noise in its density asks for more
+_MOST_PANELS = 1000  # added to one row; only rounding noise in its density asks for more
 _STEPS = np.r_[1.0, 2.0, 3.0, 4.5, 6.0, 8.0, 12.0, 20.0 * 2.5 ** np.arange(80)]
 
 
@@ -70,6 +70,7 @@ def tabulate(
     starts = np.flatnonzero((np.diff(row) == 0) & (np.diff(points) > 0))
     row, left, right = row[starts], points[starts], points[starts + 1]
     logs = log_density(row, left[:, None] + np.outer(right - left, NODES))
+    most = np.bincount(row) + _MOST_PANELS
     for remaining in range(_MAX_ROUNDS, -1, -1):
         firsts, width = np.searchsorted(row, np.arange(len(scale))), right - left
         highest, lowest = logs.max(axis=1), logs.min(axis=1)
@@ -80,7 +81,7 @@ def tabulate(
         steep = (lowest < highest - _LARGEST_FALL) & (size > 0.1 * _LEFT_TO_TAILS)
         split = steep | (error > _TOLERANCE + rounding[row] * size)
         split &= width > 1e-13 * np.maximum(np.abs(left), np.abs(right))
-        split &= (np.bincount(row) < _MOST_PANELS)[row]
+        split &= (np.bincount(row) < most)[row]
         if not remaining or not split.any():
             break
         source = np.repeat(np.arange(len(row)), 1 + split)

@@ -1,6 +1,5 @@
 """Evenly spread uniforms, and the smooth density of the weighted points that they become."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,8 +11,11 @@ from boundwise._truncated.scales import Mixture
 
 _SHARP = 0.1  # noise below this many spreads leaves the gaps between points visible
 _POINTS_BEYOND_LAST_KNOT = 30
+_AT_A_STEP = 0.004  # the probability beyond the last knot there
 _POINTS, _POINTS_AT_ONCE = 2**17, 2**15
 _BATCHES = 16
+_MULTIPLIER = 1267
+_REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
 class Cloud(NamedTuple):
@@ -29,24 +31,18 @@ class Cloud(NamedTuple):
     normal: Any
 
 
-@functools.cache
-def lattice_steps(count: int) -> Any:
-    """The fractional parts of the square roots of the first primes."""
-    sieve = np.ones(30 + 15 * count, bool)
-    for factor in range(2, math.isqrt(len(sieve)) + 1):
-        sieve[factor * factor :: factor] = False
-    return np.sqrt(np.flatnonzero(sieve)[2 : 2 + count]) % 1
-
-
 def lattice(start: int, stop: int, shift: Any) -> Any:
-    """Richtmyer's points, one a column, folded so that smooth integrands converge faster."""
-    points = np.multiply.outer(lattice_steps(len(shift)), np.arange(start, stop, dtype=float))
-    points += shift[:, None]
-    points -= np.rint(points)
-    np.abs(points, out=points)
-    points *= 2 - 2.0**-50
-    points += 2.0**-53
-    return points
+    """Korobov's points, one a column, folded so that smooth integrands converge faster.
+
+    They are listed by reversed bits, so that the first 2**n are a whole lattice for every n.
+    """
+    numbers = np.arange(start, stop, dtype=np.uint32).byteswap()
+    steps = np.full(len(shift), _MULTIPLIER, np.uint32).cumprod(dtype=np.uint32)
+    places = np.multiply.outer(steps, _REVERSED_BYTES[numbers.view(np.uint8)].view(np.uint32))
+    places += (shift[:, None] * 2**32).astype(np.uint32)
+    points = places.view(np.int32) * 2.0**-31
+    points += 2.0**-32
+    return np.abs(points, out=points)
 
 
 def lattice_blocks(size: int) -> Iterator[Any]:
@@ -104,7 +100,14 @@ def _smoothed(
         return v, slope
 
     furthest = math.log(max(1 / (weights @ weights) / _POINTS_BEYOND_LAST_KNOT, 50.0))
-    odds = 2 * np.sinh(np.linspace(-1, 1, 19) * np.arcsinh(furthest / 2))
+    # Where the density meets a bound level, knots any nearer to it would add only noise.
+    near = quantiles(
+        points, weights, np.array([[0], [1]]) + np.outer([1, -1], [_AT_A_STEP, 5 * _AT_A_STEP])
+    )
+    rooms = np.abs(near - ends[:, None])
+    is_step = (4 * rooms[:, 0] < rooms[:, 1]) & (rooms[:, 1] < 0.1 * spread)
+    reach = np.arcsinh(np.where(is_step, min(-math.log(_AT_A_STEP), furthest), furthest) / 2)
+    odds = 2 * np.sinh(np.linspace(-reach[0], reach[1], 19 - 3 * is_step.sum()))
     values = quantiles(points, weights, 1 / (1 + np.exp(-odds)))
     knots, distinct = np.unique(chart(values)[0], return_index=True)
     odds = odds[distinct]

@@ -10,7 +10,6 @@ import numpy as np
 from boundwise._numerics.simd import WIDTH
 from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Sample
-from boundwise._truncated.polyhedron_forest import envelope_of
 from boundwise._truncated.polyhedron_frame import frame_of, triangular
 from boundwise._truncated.polyhedron_markov import (
     CHAINS,
@@ -41,11 +40,8 @@ class Sampler:
         if row.df_each is None:
             self.frame, stage_ends = triangular(self.frame, self._df)
             self._tilted = Tilted(self.frame, stage_ends, self._df)
-        self._proposal = self._tilted or envelope_of(matrix, row, self.frame)
-        if self._proposal:
-            self.frame = self._proposal.frame
         self._size = len(self.frame.centre)
-        self._at_once = WIDTH * max(32, 4096 // (self._size + 1))
+        self._at_once = max(2**17 >> self._size.bit_length(), 1024)
         work = self._size + len(self.frame.rows) / 8 + 1
         # Where there may be no variance, more points need not bring the error down.
         enough = _BUDGET / work if np.min(self._df) > 2 else min(_BUDGET / work, 6e6)
@@ -56,8 +52,8 @@ class Sampler:
 
     def _proposals(self, count: int, rng: np.random.Generator) -> tuple[Any, Any, Any]:
         """Independent points u, the probability of accepting each, and their σ/σ̂."""
-        if self._proposal:
-            return tuple(self._proposal.randomly(count, rng))
+        if self._tilted:
+            return tuple(self._tilted.randomly(count, rng))
         u, ends = uncut_students(self.frame, self._df, count, rng)[0], self.frame.ends
         values = self.frame.rows @ u
         inside = ((ends[:, :1] <= values) & (values <= ends[:, 1:])).all(axis=0)
@@ -74,13 +70,13 @@ class Sampler:
     @property
     def may_miss_modes(self) -> bool:
         """Whether chains must sample a product of Student laws that lies far outside the set."""
-        return self._proposal is None and bool(np.abs(self.frame.base).max() > _FAR_OUTSIDE)
+        return self._tilted is None and bool(np.abs(self.frame.base).max() > _FAR_OUTSIDE)
 
     @property
     def is_weighted(self) -> bool:
         weights = self._pilot / max(self._pilot.max(), 1e-300)
         efficient = weights.sum() ** 2 > _LEAST_EFFICIENCY * _PILOT * (weights @ weights)
-        return self._proposal is not None and bool(efficient)
+        return self._tilted is not None and bool(efficient)
 
     def draws(self, count: int, rng: np.random.Generator) -> Any:
         frame, theta, filled = self.frame, np.empty((count, len(self.frame.origin))), 0
@@ -139,8 +135,8 @@ class Sampler:
     @cached_property
     def summary(self) -> Summary:
         goal = Goal(self._tolerance, self._most_points, self._at_once)
-        if self._proposal and self.is_weighted:
-            return by_weights(self._proposal, goal, self._rng(2))
+        if self._tilted and self.is_weighted:
+            return by_weights(self._tilted, goal, self._rng(2))
         return by_chains(self.frame, self._walk(self._rng(3)), goal, self._start[1])
 
     def samples(self) -> Iterator[Sample]:
@@ -150,8 +146,8 @@ class Sampler:
         shift, walk = rng.random(self._size + 2), self._walk(rng)
         step = self._at_once if self.is_weighted else CHAINS
         for start in range(0, int(count), step):
-            if self._proposal and self.is_weighted:
-                u, weights, scale = self._proposal.evenly(start, start + step, shift[:-1])
+            if self._tilted and self.is_weighted:
+                u, weights, scale = self._tilted.evenly(start, start + step, shift[:-1])
                 spare = cloud.lattice(start, start + step, shift)[-1]
             else:
                 (u, _, scale), weights, spare = next(walk), np.ones(step), rng.random(step) + 2e-17

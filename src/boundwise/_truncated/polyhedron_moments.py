@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.simd import WIDTH
 from boundwise._numerics.threads import in_slices
-from boundwise._truncated.polyhedron_forest import Envelope
 from boundwise._truncated.polyhedron_frame import Frame
 from boundwise._truncated.polyhedron_markov import CHAINS
 from boundwise._truncated.polyhedron_tilt import Tilted
@@ -60,9 +58,9 @@ def _products(points: Any) -> Any:
     return (blocks @ blocks.swapaxes(1, 2)).sum(axis=0)
 
 
-def by_weights(proposal: Tilted | Envelope, goal: Goal, rng: np.random.Generator) -> Summary:
+def by_weights(proposal: Tilted, goal: Goal, rng: np.random.Generator) -> Summary:
     """Shifted copies of one lattice, which grows until their means, spreads and masses agree."""
-    size, has_variance = proposal.size, proposal.has_variance
+    size, has_variance = proposal.size, proposal.tail_index > 2
     shifts = rng.random((_REPLICATES, size + 1))
     sums, noises = np.zeros((_REPLICATES, size + 1, size + 1)), np.zeros(_REPLICATES)
     # Without a variance to measure errors by, only a large sample is safe.
@@ -93,7 +91,7 @@ def by_weights(proposal: Tilted | Envelope, goal: Goal, rng: np.random.Generator
         centred = np.c_[weights, -weights @ mean]
         error = _standard_error(sums[:, -1] @ centred.T / unit)
         worst = max(error, _standard_error(masses) / max(1.0, abs(log_integral)))
-        if proposal.watch_spreads:
+        if has_variance:
             squares = ((centred @ sums) * centred).sum(axis=-1) + np.outer(noises, free)
             # Spreads converge more slowly, and matter less for the narrow rows.
             own = (squares / unit - masses[:, None])[:, : len(weights) - len(proposal.frame.rows)]
@@ -101,8 +99,7 @@ def by_weights(proposal: Tilted | Envelope, goal: Goal, rng: np.random.Generator
         if worst <= goal.tolerance or count * _REPLICATES >= goal.most_points:
             moments = _in_user_units(proposal.frame, mean, cov, noise)
             return Summary(*moments, log_integral, error, count * _REPLICATES)
-        growth = min(max(1.1 * (worst / goal.tolerance) ** 1.3, 1.25), 4.0)
-        done, count = count, WIDTH * math.ceil(count * growth / WIDTH)
+        done, count = count, 2 * count
 
 
 def by_chains(frame: Frame, walk: Iterator[Any], goal: Goal, log_integral: float) -> Summary:

@@ -25,7 +25,6 @@ class Tilted:
         self.mixture = scales.mixture(self._evaluate, np.array([df]), np.array([self.tail_index]))
         self._tilts = np.c_[self.mixture.results[:, : self.size], self.mixture.root]
         self.log_total = self.mixture.log_total[0]
-        self.has_variance = self.watch_spreads = bool(self.tail_index > 2)
         self._bounds = self.mixture.results[:, -2]
 
     def relaxed(self) -> "Tilted":

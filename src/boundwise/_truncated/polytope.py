@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from boundwise.constraints.cones import receded
 from boundwise.constraints.projection import ROUNDING, EmptyError, unit_rows
 
 _SOLVED = 0
 _NO_ROOM = 1e-11
-_EMPTY = "The constraint is empty: no point satisfies all of its parts."
 
 
 def _faces(matrix: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:
@@ -43,29 +43,25 @@ def with_implied_equalities(matrix: Any, lower: Any, upper: Any) -> tuple[Any, A
         limits = [(None, None)] * matrix.shape[1] + [(None, 1.0)]
         found = _minimise(cost, np.c_[normals, loose], offsets / unit, bounds=limits)
         if found.status != _SOLVED:
-            raise EmptyError(_EMPTY)
+            raise EmptyError
         tight, radius = loose & (found.ineqlin.marginals < -1e-9), -found.fun
         rounding = _NO_ROOM * np.abs(offsets[tight] / unit).max(initial=1e-3)
         if radius < -rounding:
-            raise EmptyError(_EMPTY)
+            raise EmptyError
         if radius > rounding:
             return ends[0], ends[1]
         ends[1 - side[tight], row[tight]] = ends[side[tight], row[tight]]
 
 
-def _recession_cone(lower: Any, upper: Any) -> tuple[Any, Any]:
-    return np.where(np.isinf(lower), lower, 0.0), np.where(np.isinf(upper), upper, 0.0)
-
-
 def bounded_directions(matrix: Any, lower: Any, upper: Any) -> int:
     """The number of independent weighted sums that are bounded on both sides."""
-    low, high = with_implied_equalities(matrix, *_recession_cone(lower, upper))
+    low, high = with_implied_equalities(matrix, *receded(lower, upper))
     return int(np.linalg.matrix_rank(unit_rows(matrix[low == high])[0])) if any(low == high) else 0
 
 
 def cheapest_escape(matrix: Any, lower: Any, upper: Any, weights: Any, costs: Any) -> float:
     """The total cost of the coordinates that must grow for weights @ θ to, or infinity."""
-    normals, offsets, _ = _faces(matrix, *_recession_cone(lower, upper))
+    normals, offsets, _ = _faces(matrix, *receded(lower, upper))
     faces, offsets = np.r_[normals, [-weights]], np.r_[offsets, -1.0]
     price = np.minimum(costs, 1e6)
     found = _minimise(np.r_[price, price], np.c_[faces, -faces], offsets, bounds=(0, None))
@@ -78,7 +74,7 @@ def distinct_rows(matrix: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:
     """One row for each direction that is bounded. The bounds may have leading axes."""
     lead = matrix[np.arange(len(matrix)), np.abs(matrix).argmax(axis=1)]
     if np.any((lead == 0) & ((lower > 0) | (upper < 0))):
-        raise EmptyError(_EMPTY)
+        raise EmptyError
     bounded = ~(np.isinf(lower) & np.isinf(upper))
     keep = (lead != 0) & bounded.any(axis=tuple(range(bounded.ndim - 1)))
     lead, lower, upper = lead[keep], *np.broadcast_arrays(lower[..., keep], upper[..., keep])
@@ -91,5 +87,5 @@ def distinct_rows(matrix: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:
     lower = np.maximum.reduceat(lower[..., ranks], firsts, axis=-1)
     upper = np.minimum.reduceat(upper[..., ranks], firsts, axis=-1)
     if np.any(lower - upper > ROUNDING * np.abs(upper)):
-        raise EmptyError(_EMPTY)
+        raise EmptyError
     return rows, np.minimum(lower, upper), upper

@@ -73,6 +73,14 @@ def mixture(evaluate: Evaluate, df: Any, tail_index: Any) -> Mixture:
     return Mixture(row, np.exp(u), share, results, firsts, log_total)
 
 
+def prior_nodes(df: float) -> tuple[Any, Any]:
+    """Roots and their probabilities, where nothing is cut."""
+    u = 1.5 * _step(df) * np.arange(-80, 20)
+    logs = _log_prior(u, df)
+    kept = logs > logs.max() - np.where(u < 0, 0.5, 2) * _NEGLIGIBLE
+    return np.exp(u[kept]), np.exp(logs[kept]) / np.exp(logs[kept]).sum()
+
+
 def _peak(weigh: Callable[[Any, Any], Any], rows: Any, df: Any) -> tuple[Any, Any]:
     """Near the top of the log weight, and a step for it, by fitting a·u − b·exp(2u)/2."""
     centre, shape = np.zeros(len(df)), df.copy()

@@ -1,7 +1,6 @@
-"""A quick compiled search for the shortest z with low ≤ normals @ z ≤ high.
+"""The shortest z with low ≤ normals @ z ≤ high, by Goldfarb and Idnani's dual method.
 
-It adds the most violated row and drops rows whose multipliers have the wrong sign. That need not
-end, and cannot take dependent rows, so it answers only when the optimality conditions hold.
+It pushes against the most violated row, and lets go of any row whose multiplier falls to zero.
 """
 
 import math
@@ -12,19 +11,18 @@ from numba.extending import register_jitable
 
 from boundwise._numerics.compiler import compiled, jitable
 
-TOLERANCE = 1e-12
-"""A smaller violation than this, relative to the worst one at z = 0, is rounding."""
-
-_LEAST_SINE = 1e-3  # of the angle between a new row and the span of the active ones
+ROUNDING = 16 * np.finfo(float).eps
+# These are violations, relative to the worst one at z = 0.
+_NEGLIGIBLE = 1e-14
+_NO_GAP = 1e-9  # between rows that together make an equality
 
 
 @compiled
-def search(
-    normals: Any, low: Any, high: Any, steps: Any, sides: Any, start: int, stop: int
-) -> None:
-    """Fill `steps` with z, or NaN on giving up, and `sides` with 1 at `low` and −1 at `high`.
+def search(normals: Any, ends: Any, steps: Any, sides: Any, start: int, stop: int) -> None:
+    """Fill `steps` with z, or NaN if there is none, and `sides` with 1 at low and −1 at high.
 
-    `normals` has unit rows, and holds one matrix for each row of the batch or one for all.
+    `normals` has unit rows, and holds one matrix for each row of the batch or one for all. `ends`
+    holds low, high, and the size of the terms that were subtracted to give them.
     """
     most = min(normals.shape[1], normals.shape[2]) + 1
     work = (
@@ -35,16 +33,19 @@ def search(
         np.empty(most),
     )
     for row in range(start, stop):
-        own = normals[min(row, len(normals) - 1)]
-        if not _solve(own, low[row], high[row], steps[row], sides[row], work):
+        own, limits = (
+            normals[min(row, len(normals) - 1)],
+            (ends[0, row], ends[1, row], ends[2, row]),
+        )
+        if not _solve(own, limits, steps[row], sides[row], work):
             steps[row, 0] = math.nan
 
 
 @jitable
-def _solve(normals: Any, low: Any, high: Any, z: Any, sides: Any, work: Any) -> bool:
-    active, basis, triangle, along, multipliers = work
-    count, slack = 0, 0.0
-    for _ in range(4 * len(normals) + 4):
+def _solve(normals: Any, limits: Any, z: Any, sides: Any, work: Any) -> bool:
+    (low, high, sizes), (active, basis, triangle, shares, multipliers) = limits, work
+    count, first, slack = 0, 0.0, 0.0
+    for _ in range(100 * len(normals) + 1):
         worst, side, violation = -1, 0, slack
         for row in range(len(normals)):
             value = _dot(normals, row, z)
@@ -53,52 +54,67 @@ def _solve(normals: Any, low: Any, high: Any, z: Any, sides: Any, work: Any) -> 
                 worst, side, violation = row, 1 if value < low[row] else -1, excess
         if worst < 0:
             return True
-        slack = slack or TOLERANCE * violation
-        active[count], sides[worst] = worst, side
-        factored, count = count, count + 1
-        while factored >= 0:
-            for i in range(factored, count):
-                row = active[i]
-                if not _orthogonalise(normals[row], basis, triangle, i):
-                    return False
-                target = low[row] if sides[row] > 0 else high[row]
-                for j in range(i):
-                    target -= triangle[i, j] * along[j]
-                along[i] = target / triangle[i, i]
-            factored, lowest = -1, 0.0
+        first = first or violation
+        slack, force = max(slack, _NEGLIGIBLE * first), 0.0
+        while True:
+            # The new row is `sine` times a new direction, plus `shares` of the active rows.
+            sine, leverage, terms = _orthogonalise(normals[worst], basis, triangle, count), 1.0, 0.0
+            step, released = math.inf, -1
             for i in range(count - 1, -1, -1):
-                total = along[i]
+                total = triangle[count, i]
                 for j in range(i + 1, count):
-                    total -= triangle[j, i] * multipliers[j]
-                multipliers[i], row = total / triangle[i, i], active[i]
-                if sides[row] * multipliers[i] < lowest and low[row] < high[row]:
-                    factored, lowest = i, sides[row] * multipliers[i]
-            if factored >= 0:
-                sides[active[factored]], count = 0, count - 1
-                for i in range(factored, count):
-                    active[i] = active[i + 1]
-        for column in range(len(z)):
-            z[column] = 0.0
-        for i in range(count):
-            for column in range(len(z)):
-                z[column] += along[i] * basis[i, column]
+                    total -= triangle[j, i] * shares[j]
+                shares[i] = total / triangle[i, i]
+                leverage, terms = (
+                    leverage + abs(shares[i]),
+                    terms + abs(shares[i]) * sizes[active[i]],
+                )
+                relief = side * sides[active[i]] * shares[i]
+                if relief > ROUNDING and multipliers[i] < step * relief:
+                    step, released = multipliers[i] / relief, i
+            sine *= sine > 10 * ROUNDING * leverage
+            rounding = _NO_GAP * first + ROUNDING * (terms + sizes[worst] + leverage * first)
+            if not sine and not force and violation <= rounding:
+                slack = violation
+                break
+            if violation < step * sine * sine:
+                step, released = violation / (sine * sine), -1
+            if step == math.inf:
+                return False
+            for column in range(len(z) if sine else 0):
+                z[column] += side * step * sine * basis[count, column]
+            for i in range(count):
+                multipliers[i] = max(multipliers[i] - step * side * sides[active[i]] * shares[i], 0)
+            violation, force = violation - step * sine * sine, force + step
+            if released < 0:
+                active[count], multipliers[count], sides[worst] = worst, force, side
+                count += 1
+                break
+            sides[active[released]], count = 0, count - 1
+            for i in range(released, count):
+                active[i], multipliers[i] = active[i + 1], multipliers[i + 1]
+                _orthogonalise(normals[active[i]], basis, triangle, i)
     return False
 
 
 @jitable
-def _orthogonalise(normal: Any, basis: Any, triangle: Any, i: int) -> bool:
-    """One step of Gram–Schmidt. False if `normal` nearly depends on the earlier rows."""
-    new = basis[i]
+def _orthogonalise(normal: Any, basis: Any, triangle: Any, i: int) -> float:
+    """One step of Gram–Schmidt, done twice if it cancels. Returns the length that is left."""
+    new, length = basis[i], 1.0
     for column in range(len(new)):
         new[column] = normal[column]
-    for j in range(i):
-        triangle[i, j] = overlap = _dot(basis, j, new)
-        for column in range(len(new)):
-            new[column] -= overlap * basis[j, column]
-    triangle[i, i] = length = math.sqrt(_dot(basis, i, new))
+    for again in range(2):
+        for j in range(i):
+            overlap = _dot(basis, j, new)
+            triangle[i, j] = triangle[i, j] + overlap if again else overlap
+            for column in range(len(new)):
+                new[column] -= overlap * basis[j, column]
+        triangle[i, i] = length = math.sqrt(_dot(basis, i, new))
+        if length > 0.3:
+            break
     for column in range(len(new)):
-        new[column] /= length
-    return length > _LEAST_SINE
+        new[column] *= 1.0 / length
+    return length
 
 
 @register_jitable(fastmath={"contract", "reassoc"})  # type: ignore[untyped-decorator]

@@ -14,18 +14,18 @@ def is_plain_order(region: Region) -> bool:
     return region.forest is not None and is_shared and not len(region.bounded)
 
 
+def receded(lower: Any, upper: Any) -> tuple[Any, Any]:
+    """The bounds of a recession cone, in which every finite one is 0."""
+    return np.where(np.isfinite(lower), 0.0, -math.inf), np.where(np.isfinite(upper), 0.0, math.inf)
+
+
 def recession_cone(region: Region) -> Region:
     """The directions in which one can go for ever without leaving, in every row of the batch."""
     if is_plain_order(region):
         return region
-    floor, ceiling = (
-        np.where(np.isfinite(bound).reshape(-1, region.size).any(axis=0), 0.0, absent)
-        for bound, absent in ((region.floor, -math.inf), (region.ceiling, math.inf))
-    )
-    rows = [
-        Row(row.weights, *(0.0 if math.isfinite(end) else end for end in row[1:]))
-        for row in region.joint_rows()
-    ]
+    floors, ceilings = (b.reshape(-1, region.size) for b in receded(region.floor, region.ceiling))
+    floor, ceiling = floors.max(axis=0, initial=-math.inf), ceilings.min(axis=0, initial=math.inf)
+    rows = [Row(row.weights, *map(float, receded(*row[1:]))) for row in region.joint_rows()]
     return Region(region.size, Parts(floor, ceiling, rows=rows))
 
 
@@ -44,7 +44,8 @@ def nearest_with_equalities(cone: Region, x: Any, se: Any, corr: Any) -> Any:
     """The MLE when every inequality is an equality. The region must have no ranges."""
     if cone.forest and is_plain_order(cone) and corr is None:
         weights = precisions(se)
-        return cone.forest.block_sums(weights * x, True) / cone.forest.block_sums(weights, True)
+        totals = [cone.forest.over_trees(np.add, terms) for terms in (weights * x, weights)]
+        return np.broadcast_to(totals[0] / totals[1], x.shape)
     rows = [Row(row.weights, *map(float, _closed(*row[1:]))) for row in cone.joint_rows()]
     flat = Region(cone.size, Parts(*_closed(cone.floor, cone.ceiling), rows=rows))
     return flat.nearest(x, se, corr)

@@ -19,12 +19,29 @@ class Forest(NamedTuple):
     sign: float
     downwards: Any
     """The parameters, each after its parent. In a chain that is from smallest to largest."""
+    root: Any
     is_chain: bool
 
     @property
     def children(self) -> Any:
         """The parameters that have a parent, each after it."""
         return self.downwards[self.parent[self.downwards] != self.downwards]
+
+    @property
+    def pairs(self) -> tuple[Any, ...]:
+        """The smaller parameter of each comparison, and the larger."""
+        return (self.parent[self.children], self.children)[:: int(self.sign)]
+
+    def holds(self, x: Any) -> Any:
+        return np.all(self.sign * (x - x[..., self.parent]) >= 0, axis=-1)
+
+    def over_trees(self, ufunc: Any, values: Any) -> Any:
+        """For each parameter, the reduction over its whole tree. It broadcasts to their shape."""
+        if np.all(self.root == self.root[0]):
+            return ufunc.reduce(values, axis=-1, keepdims=True)
+        ranks = np.argsort(self.root, kind="stable")
+        roots, starts = np.unique(self.root[ranks], return_index=True)
+        return ufunc.reduceat(values[..., ranks], starts, -1)[..., roots.searchsorted(self.root)]
 
     @property
     def ranking(self) -> Any:
@@ -108,7 +125,8 @@ def _rooted(parent: Any, sign: float) -> Forest | None:
         ancestor, depth = ancestor[ancestor], depth + depth[ancestor]
     if np.any(parent[ancestor] != ancestor):  # a cycle
         return None
-    return Forest(parent, sign, np.argsort(depth, kind="stable"), bool(depth.max() == size - 1))
+    downwards = np.argsort(depth, kind="stable")
+    return Forest(parent, sign, downwards, ancestor, bool(depth.max() == size - 1))
 
 
 def _chain_with_shortcuts(smaller: Any, larger: Any, size: int) -> Forest | None:

@@ -11,7 +11,7 @@ from boundwise import _checks as checks
 from boundwise.constraints.base import Constraint
 from boundwise.constraints.parameters import Parameters, is_integer, labels_on_last_axis, shorten
 from boundwise.constraints.projection import EmptyError
-from boundwise.constraints.region import Parts, Region, rows_of
+from boundwise.constraints.region import Parts, Region, rows_of, typical
 from boundwise.constraints.text import read_constraints
 
 
@@ -25,11 +25,12 @@ class Linear(Constraint):
         """Whether its meaning depends on the order in which the parameters are listed."""
         return True
 
-    def _region(self, parameters: Parameters) -> Region:
+    def _region(self, parameters: Parameters, se: Any = 1.0) -> Region:
+        """Emptiness is judged in units of `se`, since in others rows may look parallel."""
         try:
             region = Region(parameters.size, *self._parts(parameters))
             if region.forest is None:
-                region.nearest(np.zeros(region.size), np.ones(region.size))
+                region.nearest(np.zeros(region.size), typical(se, region.size))
         except EmptyError:
             raise ValueError(
                 f"The constraint {shorten(repr(self), 300)} is empty: no values satisfy all of it."

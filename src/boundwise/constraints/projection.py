@@ -3,18 +3,19 @@
 import math
 from typing import Any
 
-import daqp
 import numpy as np
 
 from boundwise._numerics.threads import in_slices
 from boundwise.constraints import active_set
 
-ROUNDING = 16 * np.finfo(float).eps
-_EQUALITY = 5  # DAQP's code for such a row
+ROUNDING = active_set.ROUNDING
 
 
 class EmptyError(ValueError):
-    """No point satisfies every row."""
+    def __init__(
+        self, message: str = "The constraint is empty: no point satisfies all of its parts."
+    ) -> None:
+        super().__init__(message)
 
 
 def project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
@@ -66,31 +67,11 @@ def shortest_steps(normals: Any, low: Any, high: Any, magnitudes: Any) -> tuple[
     if normals.ndim > 2:
         normals = np.broadcast_to(normals, (*shape, count, size))
     normals = np.array(normals.reshape(math.prod(normals.shape[:-2]), count, size), order="C")
-    low, high, magnitudes = (
-        np.array(np.broadcast_to(a, (*shape, count)).reshape(rows, count), order="C")
-        for a in (low, high, magnitudes)
-    )
+    ends = np.empty((3, *shape, count))
+    ends[0], ends[1], ends[2] = low, high, magnitudes
     steps, sides = np.zeros((rows, size)), np.zeros((rows, count), np.int8)
-    in_slices(
-        lambda start, stop: active_set.search(normals, low, high, steps, sides, start, stop),
-        rows,
-        1 + 4096 // (1 + count * size),
-    )
-    for row in np.flatnonzero(np.isnan(steps[:, 0])):
-        own = normals[min(row, len(normals) - 1)]
-        steps[row], sides[row] = _careful(own, low[row], high[row], magnitudes[row].max())
+    job = normals, ends.reshape(3, rows, count), steps, sides
+    in_slices(lambda a, b: active_set.search(*job, a, b), rows, 1 + 4096 // (1 + count * size))
+    if np.isnan(steps[:, 0]).any():
+        raise EmptyError
     return steps.reshape(*shape, size), sides.reshape(*shape, count)
-
-
-def _careful(normals: Any, low: Any, high: Any, magnitude: float) -> tuple[Any, Any]:
-    # In units of the worst violation, one tolerance serves data near the set and far from it.
-    unit, size = max(low.max(), -high.min()), normals.shape[1]
-    senses = np.where(low == high, _EQUALITY, 0).astype(np.intc)
-    problem = np.eye(size), np.zeros(size), normals, high / unit, low / unit
-    # Rounding in the bounds can leave no room between rows that together make an equality.
-    loose = 1e-9 + ROUNDING * magnitude / unit
-    for tolerance, kinds in (active_set.TOLERANCE, senses), (loose, 0 * senses):
-        step, _, status, details = daqp.solve(*problem, kinds, primal_tol=tolerance)
-        if status > 0:
-            return unit * step, -np.sign(details["lam"])
-    raise EmptyError("The constraint is empty: no point satisfies all of its parts.")

@@ -96,10 +96,7 @@ class Region(Immutable):
 
     def joint_rows(self) -> list[Row]:
         """Everything but the bounds."""
-        if self.forest is None:
-            return list(self.rows)
-        pairs = self.forest.parent[self.forest.children], self.forest.children
-        return _comparisons(*pairs[:: int(self.forest.sign)])
+        return _comparisons(*self.forest.pairs) if self.forest else list(self.rows)
 
     @cached_property
     def dense(self) -> tuple[Any, Any, Any]:
@@ -124,7 +121,7 @@ class Region(Immutable):
         """Whether each row of `x` is inside, allowing for rounding in weighted sums."""
         inside = np.all((self.floor <= x) & (x <= self.ceiling), axis=-1)
         if self.forest:
-            return inside & np.all(self.forest.sign * (x - x[..., self.forest.parent]) >= 0, -1)
+            return inside & self.forest.holds(x)
         matrix, lower, upper = self.dense
         values, slack = x @ matrix.T, ROUNDING * self.size * (np.abs(x) @ np.abs(matrix).T)
         return inside & np.all((lower - slack <= values) & (values <= upper + slack), axis=-1)
@@ -148,6 +145,12 @@ def rows_of(matrix: Any, lower: Any, upper: Any) -> Iterable[Row]:
 def relative(se: Any) -> Any:
     """Standard errors in units of the largest, so that their squares cannot overflow."""
     return np.maximum(se / se.max(axis=-1, keepdims=True), 1e-150)
+
+
+def typical(se: Any, size: int) -> Any:
+    """One standard error for each parameter, from those of all rows."""
+    largest = np.fmax.reduce(se, axis=tuple(range(np.ndim(se) - 1)), initial=0.0)
+    return np.where(largest > 0, largest, np.ones(size))
 
 
 def precisions(se: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What the posteriors of an ordered chain and of a general polyhedron have in common."""
+"""What the posteriors under an order and on a general polyhedron have in common."""
 
 import math
 from abc import abstractmethod
@@ -19,7 +19,7 @@ from boundwise.distributions.coordinates import as_vectors, weights_of
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.joint_predictive import JointPredictive
 from boundwise.distributions.rows import ByRow, last_axis
-from boundwise.distributions.sampled import by_precision, least_loss, sampled
+from boundwise.distributions.sampled import Clouds, by_precision, clouds, least_loss, sampled
 
 # The n-th power multiplies rounding errors by n, while the density differs from its limit by 1/n.
 _LARGEST_POWER = 1e7
@@ -43,10 +43,6 @@ class Constrained(ByRow, JointDistribution):
     def _contains(self, batch: Batch, theta: Any) -> Any: ...
 
     @abstractmethod
-    def _is_flat(self) -> Any:
-        """Whether an equality leaves each row's set without volume."""
-
-    @abstractmethod
     def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
         """That many draws of each row of the batch, one row after another."""
 
@@ -66,10 +62,17 @@ class Constrained(ByRow, JointDistribution):
     def _samples(self, row: int) -> Iterator[Sample]:
         """Weighted points that stand for one row, a few at a time."""
 
+    def _is_flat(self) -> Any:
+        """Whether an equality leaves each row's set without volume."""
+        return (self._batch.lower == self._batch.upper).any(axis=1)
+
     def _sources(self, jobs: Contrasts, ends: Any) -> Iterator[tuple[Any, Source]]:
         """Some of the jobs at a time, and their densities."""
         for some in contrasts.in_parts(np.arange(len(ends)), 64):
             yield some, sampled(self._batch, jobs.take(some), ends[some], self._samples)
+
+    def _clouds(self, rows: Any, weights: Any) -> Clouds:
+        return clouds(self._batch, rows, weights, weights * self._batch.se[rows], self._samples)
 
     def _scalar(self, jobs: Contrasts) -> tuple[Distribution, Any]:
         """The law of each job, as a line of rows, and the error of each."""
@@ -181,11 +184,12 @@ class Constrained(ByRow, JointDistribution):
         return self._by_row(self._own_invariant_means())
 
     def least_loss(self, which: Any, se: Values, loss: Callable[[Any], Any]) -> Values:
-        """By simulation, the d with the least mean of loss((d − contrast)/σ), if `se` is its σ̂."""
+        """The d with the least mean of loss((d − contrast)/σ), if `se` is its σ̂."""
         slots, weights, se = self._beside(weights_of(which, self._size), se)
         present, best = slots >= 0, np.full(slots.shape, math.nan)
-        jobs = slots[present], weights[present], se[present]
-        best[present] = least_loss(self._batch, *jobs, loss, self._samples)
+        best[present] = least_loss(
+            self._clouds(slots[present], weights[present]), se[present], loss
+        )
         return best[()]
 
     def marginal(self, which: Any) -> Distribution:
@@ -215,7 +219,7 @@ class Constrained(ByRow, JointDistribution):
     def _by_precision(self, rows: Any, weights: Any) -> tuple[Any, Any]:
         """Each contrast's mean when weighted by (σ̂/σ)², and the mean of that weight."""
         if self._batch.df_each is not None:
-            return by_precision(self._batch, rows, weights, self._samples)
+            return by_precision(self._clouds(rows, weights), len(rows))
         tilted = self.with_extra_df(2.0)._moments
         precision = np.exp(tilted.log_integral - self._moments.log_integral)
         return (tilted.mean[rows] * weights).sum(axis=1), precision[rows]

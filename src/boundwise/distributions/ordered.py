@@ -1,9 +1,9 @@
-"""The posterior of independent groups in increasing order."""
+"""The posterior of independent groups in a simple order, a tree or an umbrella."""
 
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,19 +12,21 @@ from boundwise import _checks as checks
 from boundwise._errors import UnsupportedError
 from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Moments, Sample
-from boundwise._truncated.chain_batch import Chains, pooled_tail_index
+from boundwise._truncated.order_batch import Orders, pooled_tail_index
 from boundwise.constraints.extent import contrast_range
+from boundwise.constraints.forest import Forest, forest_of
 from boundwise.constraints.region import Parts, Region
 from boundwise.distributions.constrained import Constrained
 from boundwise.distributions.contrasts import Contrasts, Source, in_parts
-from boundwise.distributions.ordered_group import group_source
+from boundwise.distributions.ordered_group import group_clouds, group_source
 from boundwise.distributions.rows import bounds, estimates
+from boundwise.distributions.sampled import Clouds
 
 MOST_OVERLAPPING_WITH_OWN_DF = 1000
 """With heavy tails, the work grows with the square of the number of groups that overlap."""
 
-MOST_GROUPS_IN_CONTRAST = 300
-"""The law of a weighted sum of several groups is found from draws of the whole chain."""
+MOST_GROUPS_IN_CONTRAST = 500
+"""The law of a weighted sum of several groups is found from draws of all of them."""
 
 _NODES_AT_ONCE = 2000
 
@@ -51,6 +53,8 @@ class OrderedPosterior(Constrained):
     np.float64(0.846284)
     """
 
+    _settings: Forest
+
     def __init__(
         self,
         x: ArrayLike,
@@ -62,60 +66,64 @@ class OrderedPosterior(Constrained):
     ) -> None:
         values = estimates(x)
         low, high = bounds(lower, upper, values.shape[-1])
-        low = np.maximum.accumulate(low, axis=-1)
-        high = np.minimum.accumulate(high[..., ::-1], axis=-1)[..., ::-1]
+        every = np.arange(values.shape[-1])
+        forest = forest_of(every[:-1], every[1:], len(every))
+        assert forest is not None
+        low, high = forest.tighten(low, high)
         rule = "The constraint is empty: no lower bound may exceed a later upper one"
         checks.refuse(low > high, rule, low, high, advice="Check the bounds.")
-        self._gather(values, checks.positive("se", se), None, low, high, df, df_each)
-        if self._batch.df_each is not None:
-            most, when = MOST_OVERLAPPING_WITH_OWN_DF, "that overlap with df_each"
-            if self._size > most:
-                _limit(_overlapping(self._batch), most, when, "Pool the variances.")
+        self._arrange(forest, values, checks.positive("se", se), low, high, df, df_each)
+
+    @classmethod
+    def _in(cls, forest: Forest, *arguments: Any) -> Self:
+        """In any forest, from checked arguments and tightened bounds."""
+        posterior = cls.__new__(cls)
+        posterior._arrange(forest, *arguments)
+        return posterior
+
+    def _arrange(self, forest: Forest, x: Any, se: Any, *others: Any) -> None:
+        self._set(_settings=forest)
+        self._gather(x, se, None, *others)
+        most, when = MOST_OVERLAPPING_WITH_OWN_DF, "that overlap with df_each"
+        if self._batch.df_each is not None and self._size > most:
+            _limit(_overlapping(self._batch, forest), most, when, "Pool the variances.")
 
     @cached_property
-    def _groups(self) -> list[tuple[Any, Chains]]:
-        """The rows that have each pattern of pinned groups, and their chains."""
+    def _groups(self) -> list[tuple[Any, Orders]]:
+        """The rows that have each pattern of pinned groups, and their orders."""
         batch = self._batch
         pinned = batch.lower == batch.upper
         if not pinned.any():
-            return [(np.arange(len(pinned)), Chains(batch))]
+            return [(np.arange(len(pinned)), Orders(batch, self._settings))]
         pattern = np.unique(pinned, axis=0, return_inverse=True)[1].ravel()
         parts = [np.flatnonzero(pattern == kind) for kind in range(pattern.max() + 1)]
-        return [(rows, Chains(batch.take(rows))) for rows in parts]
+        return [(rows, Orders(batch.take(rows), self._settings)) for rows in parts]
 
     def _merged(self, parts: Any) -> Any:
-        if len(parts) == 1:
-            return parts[0]
-        return np.concatenate(parts)[np.argsort(np.concatenate([rows for rows, _ in self._groups]))]
+        return _in_order(parts, [rows for rows, _ in self._groups])
 
     def _find_moments(self) -> Moments:
-        parts = [chains.moments for _, chains in self._groups]
+        parts = [orders.moments for _, orders in self._groups]
         return Moments._make(map(self._merged, zip(*parts, strict=True)))
 
     def _find_cov(self) -> Any:
-        return self._merged([chains.cov() for _, chains in self._groups])
+        return self._merged([orders.cov() for _, orders in self._groups])
 
     def _own_invariant_means(self) -> Any:
-        return self._merged([chains.weighted_means() for _, chains in self._groups])
+        return self._merged([orders.weighted_means() for _, orders in self._groups])
 
     def _contains(self, batch: Batch, theta: Any) -> Any:
         bounded = ((batch.lower <= theta) & (theta <= batch.upper)).all(axis=1)
-        return bounded & (np.diff(theta) >= 0).all(axis=1)
-
-    def _is_flat(self) -> Any:
-        return (self._batch.lower == self._batch.upper).any(axis=1)
+        return bounded & self._settings.holds(theta)
 
     def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
-        owners, draws = (
-            np.repeat(np.arange(len(counts)), counts),
-            np.empty((sum(counts), self._size)),
-        )
-        for rows, chains in self._groups:
+        parts, owners = [], []
+        for rows, orders in self._groups:
             own = np.repeat(np.arange(len(rows)), counts[rows])
-            nodes = chains.pick_nodes(own, rng.random(len(own)), chains.mixture.share)
-            uniforms = rng.random((len(own), len(chains.free)))
-            draws[np.isin(owners, rows)] = chains.draws(nodes, uniforms)
-        return draws
+            nodes = orders.pick_nodes(own, rng.random(len(own)), orders.mixture.share)
+            parts.append(orders.draws(nodes, rng.random((len(orders.free), len(own)))))
+            owners.append(rows[own])
+        return _in_order(parts, owners)
 
     def _pooled_tail_index(self, rows: Any) -> Any:
         return pooled_tail_index(self._batch)[rows]
@@ -125,16 +133,19 @@ class OrderedPosterior(Constrained):
         index = pooled_tail_index(batch)[:, None, None]
         if batch.df_each is not None:
             # A group that goes far takes all the groups on that side with it.
-            after = batch.df_each[:, ::-1].cumsum(axis=1)[:, ::-1]
-            index = np.stack([batch.df_each.cumsum(axis=1), after], axis=-1)
+            forest, above, below = self._settings, batch.df_each.copy(), batch.df_each.copy()
+            for child, leafward in zip(forest.children, forest.children[::-1], strict=True):
+                above[:, child] += above[:, forest.parent[child]]
+                below[:, forest.parent[leafward]] += below[:, leafward]
+            index = np.stack([above, below][:: int(forest.sign)], axis=-1)
         return np.where(np.isinf(np.stack([batch.lower, batch.upper], axis=-1)), index, math.inf)
 
     def _extent(self, jobs: Contrasts) -> Any:
-        batch, every = self._batch, np.arange(self._size)
+        batch = self._batch
         if np.count_nonzero(jobs.weights, axis=1).max() > 1:
             self._require_few()
         bounds = batch.lower[jobs.row], batch.upper[jobs.row]
-        region = Region(self._size, Parts(*bounds, every[:-1], every[1:]))
+        region = Region(self._size, Parts(*bounds, *self._settings.pairs))
         return np.stack(contrast_range(region, jobs.weights, batch.se[0]), axis=-1)
 
     def _require_few(self) -> None:
@@ -142,38 +153,65 @@ class OrderedPosterior(Constrained):
 
     def _samples(self, row: int) -> Iterator[Sample]:
         self._require_few()
-        chains = Chains(self._batch.take([row]))
-        mixture = chains.mixture
-        shares = cloud.node_shares(mixture, pooled_tail_index(chains.batch)[0])
-        for uniforms in cloud.lattice_blocks(len(chains.free) + 2):
-            nodes = chains.pick_nodes(np.zeros(uniforms.shape[1], int), uniforms[0], shares)
-            scale = 1 / mixture.root[nodes] if chains.batch.df_each is None else None
-            theta, weights = chains.draws(nodes, uniforms[:1:-1].T), (mixture.share / shares)[nodes]
+        orders = Orders(self._batch.take([row]), self._settings)
+        mixture = orders.mixture
+        shares = cloud.node_shares(mixture, pooled_tail_index(orders.batch)[0])
+        for uniforms in cloud.lattice_blocks(len(orders.free) + 2):
+            nodes = orders.pick_nodes(np.zeros(uniforms.shape[1], int), uniforms[0], shares)
+            scale = 1 / mixture.root[nodes] if orders.batch.df_each is None else None
+            theta, weights = orders.draws(nodes, uniforms[:1:-1]), (mixture.share / shares)[nodes]
             yield Sample(theta, weights, scale, np.zeros((self._size, 0)), uniforms[1])
+
+    def _single_groups(
+        self, rows: Any, weights: Any, left: Any
+    ) -> Iterator[tuple[Any, Orders, Any, int]]:
+        """The jobs that are `left` and about one free group, in parts. They are then struck off.
+
+        Each part comes with its orders, its rows among them, and the group.
+        """
+        group = np.abs(weights).argmax(axis=1)
+        simple = left & (np.count_nonzero(weights, axis=1) == 1)
+        for own_rows, orders in self._groups:
+            own = simple & np.isin(rows, own_rows) & ~orders.pinned[group]
+            left[own] = False
+            at_once = max(1, _NODES_AT_ONCE * len(own_rows) // max(len(orders.mixture.row), 1))
+            for one in np.unique(group[own]):
+                for some in in_parts(np.flatnonzero(own & (group == one)), at_once):
+                    yield some, orders, own_rows.searchsorted(rows[some]), one
+
+    def _clouds(self, rows: Any, weights: Any) -> Clouds:
+        left = np.ones(len(rows), bool)
+        for some, orders, local, group in self._single_groups(rows, weights, left):
+            found = group_clouds(orders, local, weights[some, group], group)
+            yield from zip(some, found, strict=True)
+        rest = np.flatnonzero(left)
+        for job, found_cloud in super()._clouds(rows[rest], weights[rest]):
+            yield rest[job], found_cloud
 
     def _sources(self, jobs: Contrasts, ends: Any) -> Iterator[tuple[Any, Source]]:
         """Integrated for a multiple of one free group, and sampled otherwise."""
-        group, done = np.abs(jobs.weights).argmax(axis=1), np.zeros(len(ends), bool)
-        simple = np.count_nonzero(jobs.weights, axis=1) == 1
-        simple &= (jobs.sd == 0) | (self._batch.df_each is None)
-        for rows, chains in self._groups:
-            own = simple & np.isin(jobs.row, rows) & ~chains.pinned[group]
-            done |= own
-            at_once = max(1, _NODES_AT_ONCE * len(rows) // len(chains.mixture.row))
-            for one in np.unique(group[own]):
-                for some in in_parts(np.flatnonzero(own & (group == one)), at_once):
-                    local = jobs.take(some)._replace(row=rows.searchsorted(jobs.row[some]))
-                    yield some, group_source(chains, local, one)
-        if len(rest := np.flatnonzero(~done)):
+        possible = (jobs.sd == 0) | (self._batch.df_each is None)
+        left = possible.copy()
+        for some, orders, local, group in self._single_groups(jobs.row, jobs.weights, left):
+            yield some, group_source(orders, jobs.take(some)._replace(row=local), group)
+        if len(rest := np.flatnonzero(left | ~possible)):
             for some, source in super()._sources(jobs.take(rest), ends[rest]):
                 yield rest[some], source
 
 
-def _overlapping(batch: Batch) -> int:
+def _in_order(parts: Any, places: list[Any]) -> Any:
+    """The lines of all parts, sorted by their places."""
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate(parts)[np.argsort(np.concatenate(places), kind="stable")]
+
+
+def _overlapping(batch: Batch, forest: Forest) -> int:
     """The most groups that are within a standard error of each other, or out of order."""
+    if not forest.is_chain:
+        return len(forest.parent)
     points = np.clip(batch.x, batch.lower, batch.upper)
-    highest = np.maximum.accumulate(points + batch.se / 2, axis=1)
-    lowest = np.minimum.accumulate((points - batch.se / 2)[:, ::-1], axis=1)[:, ::-1]
+    highest, lowest = forest.tighten(points + batch.se / 2, points - batch.se / 2)
     ends = np.argsort(np.hstack([lowest, highest]), axis=1, kind="stable")
     return int(np.where(ends < points.shape[1], 1, -1).cumsum(axis=1).max(initial=0))
 

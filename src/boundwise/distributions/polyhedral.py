@@ -16,7 +16,6 @@ from boundwise._numerics.threads import in_slices
 from boundwise._truncated import polytope, uncorrelated
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise._truncated.polyhedron import Sampler
-from boundwise._truncated.polyhedron_grid import Grid, grid_of
 from boundwise._truncated.polyhedron_moments import Summary
 from boundwise.constraints.extent import contrast_range
 from boundwise.constraints.projection import unit_rows
@@ -42,7 +41,7 @@ class PolyhedralPosterior(Constrained):
     """Estimates, given that lower ≤ matrix @ θ ≤ upper, under a flat prior.
 
     One row, uncorrelated rows with a known covariance, and a box with `df_each` have closed forms.
-    Large trees and umbrellas are integrated, and the rest is simulated. `error` is the accuracy.
+    The rest is simulated, and `error` is the accuracy.
 
     Parameters
     ----------
@@ -140,31 +139,8 @@ class PolyhedralPosterior(Constrained):
     def _only_sampler(self) -> Sampler:
         return Sampler(self._matrix, self._batch, *self._settings[1:])
 
-    def _grid(self, row: int) -> Grid | None:
-        if len(self._batch.x) == 1:
-            return self._only_grid
-        return grid_of(self._matrix, self._batch.take([row]), self._settings.tolerance)
-
-    @cached_property
-    def _only_grid(self) -> Grid | None:
-        return grid_of(self._matrix, self._batch, self._settings.tolerance)
-
     @cached_property
     def _summaries(self) -> Summary:
-        return self._summarise(lambda row: self._grid(row) or self._sampler(row), stacklevel=8)
-
-    @cached_property
-    def _simulated_cov(self) -> Any:
-        """A grid gives only the variances, so its correlations are simulated."""
-        found = self._summaries
-        if found.points.all():
-            return found.cov
-        cov = self._summarise(self._sampler, stacklevel=6).cov
-        wanted, simulated = (np.einsum("rii->ri", each) for each in (found.cov, cov))
-        ratio = np.sqrt(np.divide(wanted, simulated, np.ones(wanted.shape), where=simulated > 0))
-        return cov * (ratio[:, None] * ratio[..., None])
-
-    def _summarise(self, method: Callable[[int], Grid | Sampler], stacklevel: int) -> Summary:
         count, size = self._batch.x.shape
         found = Summary(
             np.empty((count, size)), np.empty((count, size, size)), *np.empty((3, count))
@@ -172,7 +148,7 @@ class PolyhedralPosterior(Constrained):
 
         def work(start: int, stop: int) -> None:
             for row in range(start, stop):
-                for column, value in zip(found, method(row).summary, strict=True):
+                for column, value in zip(found, self._sampler(row).summary, strict=True):
                     column[row] = value
 
         in_slices(work, count)
@@ -181,7 +157,7 @@ class PolyhedralPosterior(Constrained):
             warnings.warn(
                 f"The simulation stopped at an error of {worst:.2g} standard deviations, above the "
                 f"tolerance of {self._settings.tolerance:g}. See the posterior's `error`.",
-                stacklevel=stacklevel,  # the caller of `mean` and its like
+                stacklevel=7,  # the caller of `mean` and its like
             )
         return found
 
@@ -203,16 +179,13 @@ class PolyhedralPosterior(Constrained):
         return Moments(found.mean, std, log_integral, found.error)
 
     def _find_cov(self) -> Any:
-        return one_row.cov(self._matrix, self._batch) if self._is_exact else self._simulated_cov
+        return one_row.cov(self._matrix, self._batch) if self._is_exact else self._summaries.cov
 
     def _contains(self, batch: Batch, theta: Any) -> Any:
         values, size = theta @ self._matrix.T, np.abs(self._matrix).T
         slack = 1e-14 * np.abs(theta) @ size
         slack += np.where(batch.lower == batch.upper, 1e-12 * (np.abs(theta) + batch.se) @ size, 0)
         return ((batch.lower - slack <= values) & (values <= batch.upper + slack)).all(axis=1)
-
-    def _is_flat(self) -> Any:
-        return (self._batch.lower == self._batch.upper).any(axis=1)
 
     def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
         if self._is_exact:
@@ -249,29 +222,14 @@ class PolyhedralPosterior(Constrained):
     def _samples(self, row: int) -> Iterator[Sample]:
         if self._is_exact and self._batch.df_each is not None:
             return one_row.box_samples(self._batch.take([row]))
-        return (self._grid(row) or self._sampler(row)).samples()
+        return self._sampler(row).samples()
 
     def _own_invariant_means(self) -> Any:
         if self._is_exact:  # the other groups' variances then say nothing of a group
             return self.with_extra_df(2.0)._moments.mean
-        means = np.empty(self._batch.x.shape)
-        for row, own in enumerate(means):
-            if grid := self._grid(row):
-                own[:] = grid.weighted_mean
-                continue
-            alone, sums = self._picked(np.array(row)) if len(means) > 1 else self, np.zeros((3, 1))
-            batch, sampler = alone._batch, alone._sampler(0)
-            for sample in sampler.samples() if sampler.is_weighted else ():
-                weights = sample.weights[:, None]
-                tilted = weights / (1 + batch.whitened(sample.theta) ** 2 / batch.df_each)
-                terms = np.broadcast_arrays(weights, tilted, tilted * (sample.theta - batch.x))
-                sums = sums + np.sum(terms, axis=1)
-            mass, precision, moment = sums + np.zeros(self._size)
-            own[:] = batch.x[0] + moment / np.maximum(precision, 1e-300)
-            # Where the weights are mostly small, a mode that was never drawn could matter.
-            for i in np.flatnonzero(precision <= 0.05 * mass):
-                own[i] = alone.with_extra_df(2 * np.eye(self._size)[i])._moments.mean[0, i]
-        return means
+        each = self._with(self._batch, np.arange(len(self._batch.x))[:, None])
+        tilted = each.with_extra_df(2 * np.eye(self._size))
+        return np.einsum("rii->ri", tilted._by_row(tilted._moments.mean))
 
     def _scalar(self, jobs: Contrasts) -> tuple[Distribution, Any]:
         law = one_row.contrast(self._matrix, self._batch, jobs) if self._is_exact else None

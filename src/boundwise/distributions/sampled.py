@@ -1,7 +1,9 @@
 """The laws of contrasts, from weighted points that stand for a vector posterior."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,16 @@ from boundwise._truncated.batch import Batch, Sample
 from boundwise._truncated.cloud import Cloud
 from boundwise.distributions.contrasts import Contrasts, Source, in_parts
 
+_FEW = 64  # points, which should not decide an estimate
 _AT_ONCE = 32  # contrasts that share one pass over a row's points
+
+Clouds = Iterator[tuple[int, Cloud]]
+"""Each with the number of its job."""
 
 Samples = Callable[[int], Iterator[Sample]]
 
 
-def _clouds(
-    batch: Batch, rows: Any, weights: Any, parts: Any, samples: Samples
-) -> Iterator[tuple[int, Cloud]]:
+def clouds(batch: Batch, rows: Any, weights: Any, parts: Any, samples: Samples) -> Clouds:
     from scipy.special import ndtri
 
     for row in np.unique(rows):
@@ -42,7 +46,7 @@ def sampled(batch: Batch, jobs: Contrasts, ends: Any, samples: Samples) -> Sourc
     """The density of each job. `ends` are those of its support."""
     kernels: dict[int, Any] = {}
     numbers, heavy = np.zeros((7, len(ends))), batch.is_heavy()[jobs.row]
-    for job, found in _clouds(batch, jobs.row, jobs.weights, jobs.noise_parts, samples):
+    for job, found in clouds(batch, jobs.row, jobs.weights, jobs.noise_parts, samples):
         sd, power = jobs.sd[job], jobs.power[job]
         low, origin, high = cloud.quantiles(found.points, found.weights, [0.16, 0.5, 0.84])
         typical = math.exp(found.weights @ np.log(found.scale))
@@ -71,32 +75,43 @@ def sampled(batch: Batch, jobs: Contrasts, ends: Any, samples: Samples) -> Sourc
     return Source(log_density, *numbers)
 
 
-def by_precision(batch: Batch, rows: Any, weights: Any, samples: Samples) -> tuple[Any, Any]:
+def by_precision(jobs: Clouds, count: int) -> tuple[Any, Any]:
     """Each contrast's mean when weighted by (σ̂/σ)², and the mean of that weight."""
-    centre, precision = np.empty((2, len(rows)))
-    for job, found in _clouds(batch, rows, weights, weights * batch.se[rows], samples):
+    centre, precision = np.empty((2, count))
+    for job, found in jobs:
         tilted = found.weights / found.scale**2
         centre[job], precision[job] = np.average(found.points, weights=tilted, returned=True)
     return centre, precision
 
 
-def least_loss(
-    batch: Batch, rows: Any, weights: Any, se: Any, loss: Callable[[Any], Any], samples: Samples
-) -> Any:
+@np.errstate(over="ignore", invalid="ignore")
+def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
     """For each contrast, the d with the least mean of loss((d − truth)/σ). `se` is its σ̂."""
     from scipy.optimize import minimize_scalar
 
     def mean_loss(d: float, offsets: Any, slopes: Any, shares: Any) -> Any:
         return shares @ loss((d - offsets) * slopes)
 
-    best = np.empty(len(rows))
-    for job, found in _clouds(batch, rows, weights, weights * batch.se[rows], samples):
+    best, is_doubtful = np.empty(len(se)), False
+    for job, found in jobs:
         kept = found.weights > 0
         truth, shares = (found.points + found.blur * found.normal)[kept], found.weights[kept]
         low, best[job], high = cloud.quantiles(truth, shares, [0.25, 0.5, 0.75])
         if low < high:
-            terms = (truth - best[job]) / (high - low), (high - low) / se[job] / found.scale[kept]
-            with np.errstate(over="ignore", invalid="ignore"):
-                step = minimize_scalar(mean_loss, (-0.2, 0.2), args=(*terms, shares), tol=1e-4).x
-            best[job] = np.clip(best[job] + (high - low) * step, truth.min(), truth.max())
+            # From 10, so that the search's relative tolerance is an absolute one.
+            offsets = 10 + (truth - best[job]) / (high - low)
+            slopes = (high - low) / se[job] / found.scale[kept]
+            step, least = itemgetter("x", "fun")(
+                minimize_scalar(mean_loss, (9.8, 10.2), args=(offsets, slopes, shares), tol=1e-8)
+            )
+            best[job] = np.clip(best[job] + (high - low) * (step - 10), truth.min(), truth.max())
+            outermost = np.abs((step - offsets) * slopes).argpartition(-_FEW)[-_FEW:]
+            theirs = mean_loss(step, offsets[outermost], slopes[outermost], shares[outermost])
+            is_doubtful |= not theirs <= 0.05 * least
+    if is_doubtful:
+        warnings.warn(
+            f"The estimate under {loss!r} depends on farther tails of the posterior than were "
+            "followed, and may be well off. Use a loss that grows more slowly.",
+            stacklevel=1,
+        )
     return best

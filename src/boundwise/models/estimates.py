@@ -104,7 +104,7 @@ class Estimates(Model):
         constraint, size = Intersection(within), self._size()
         if size is not None:
             with contextlib.suppress(NamelessError):
-                self._set(_region=constraint._region(Parameters(size, labels)))
+                self._set(_region=constraint._region(Parameters(size, labels), errors))
 
     def __repr__(self) -> str:
         degrees = "df" if self.df_each is None else "df_each"
@@ -204,7 +204,7 @@ class Estimates(Model):
         return next(iter(sizes.values()), None)
 
     def _problem(self, x: Any, parameters: Parameters, sampling: Sampling) -> LinearProblem:
-        region = self._region or Intersection(self.within)._region(parameters)
+        region = self._region or Intersection(self.within)._region(parameters, self.se)
         each = np.ones(parameters.size)
         df = np.asarray(self.df)[..., None] if self.df_each is None else self.df_each * each
         if np.all(df == math.inf):

@@ -7,36 +7,40 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise.constraints.region import covariance
-from boundwise.distributions.reordered import ReorderedPosterior
+from boundwise.constraints.region import MOST_PARAMETERS, covariance
 from boundwise.losses import PointLoss, Power, is_squared
 from boundwise.rules.expected_loss import minimise
 from boundwise.rules.linear.problem import LinearProblem
 
 Posterior = Any
-"""An `OrderedPosterior`, perhaps reordered, or a `PolyhedralPosterior`."""
+"""An `OrderedPosterior` or a `PolyhedralPosterior`."""
 
 _MOST_AXES, _MOST_LAWS = 32, 4096  # worked out at once
 
 
 def posterior(problem: LinearProblem) -> Posterior:
-    """Under the flat prior on the region: integrated for a simple order, or else simulated."""
+    """Under the flat prior on the region."""
     (se, corr, df), region = problem.errors, problem.region
-    chain = region.chain if corr is None else None
-    index = chain.ranking if chain else slice(None)
-    degrees = {"df_each": df[..., index]} if problem.errors.separate else {"df": df[..., 0]}
-    if chain is None:
-        from boundwise.distributions.polyhedral import PolyhedralPosterior
+    degrees: tuple[Any, Any] = (math.inf, df) if problem.errors.separate else (df[..., 0], None)
+    if region.forest and corr is None and (region.chain or not _has_closed_form(problem)):
+        from boundwise.distributions.ordered import OrderedPosterior
 
-        rows, (seed, tolerance) = region.dense, problem.sampling
-        return PolyhedralPosterior(
-            problem.x, covariance(se, corr), *rows, **degrees, rng=seed, tolerance=tolerance
-        )
-    from boundwise.distributions.ordered import OrderedPosterior
+        return OrderedPosterior._in(region.forest, problem.x, se, *region.bounds, *degrees)
+    from boundwise.distributions.polyhedral import PolyhedralPosterior
 
-    given = (values[..., index] for values in (problem.x, se, *region.bounds))
-    ordered, order = OrderedPosterior(*given, **degrees), chain.downwards
-    return ordered if np.all(np.diff(order) == 1) else ReorderedPosterior(ordered, order)
+    rows, (seed, tolerance) = region.dense, problem.sampling
+    return PolyhedralPosterior(problem.x, covariance(se, corr), *rows, *degrees, seed, tolerance)
+
+
+def _has_closed_form(problem: LinearProblem) -> bool:
+    """Whether the inequalities of a forest are separate scalar problems."""
+    region, errors = problem.region, problem.errors
+    assert region.forest is not None
+    if errors.separate or region.size > MOST_PARAMETERS:
+        return region.is_box and region.size <= MOST_PARAMETERS
+    used = np.concatenate([*region.forest.pairs, region.bounded])
+    alone = len(used) - len(region.forest.children) <= 1
+    return (alone or errors.known) and len(np.unique(used)) == len(used)
 
 
 def axes(problem: LinearProblem, row_axes: int = 0) -> Iterator[Any]:
@@ -59,7 +63,7 @@ def estimate(problem: LinearProblem, law: Posterior, loss: PointLoss) -> Any:
     """The Bayes estimate of each parameter."""
     if is_squared(loss):
         return law.invariant_mean()
-    if isinstance(loss, Power) and not problem.errors.separate:
+    if isinstance(loss, Power) and not (problem.errors.separate or problem.errors.known):
         law = law.with_extra_df(loss.p)
         return side_by_side([minimise(law.marginal(some), loss, 1.0) for some in axes(problem)])
     return side_by_side([contrast_estimate(problem, law, some, loss) for some in axes(problem)])
@@ -78,4 +82,12 @@ def contrast_estimate(
         law = law.with_extra_df(loss.p * used if errors.separate else loss.p)
     if is_squared(loss):
         return np.vecdot(weights, np.where(used, law.mean(), 0.0))
-    return minimise(law.marginal(weights), loss, errors.of(weights))
+    marginal = law.marginal(weights)
+    # Integrating a loss over a density from draws is slower than averaging it over the draws.
+    if (
+        errors.known
+        and np.any(marginal.error > 0)
+        and not (isinstance(loss, Power) and loss.p == 1)
+    ):
+        return law.least_loss(weights, errors.of(weights), loss)
+    return minimise(marginal, loss, errors.of(weights))

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise.constraints.cones import standard_normals
-from boundwise.constraints.projection import shortest_steps, unit_rows
+from boundwise.constraints.projection import shortest_steps
 from boundwise.constraints.region import MOST_PARAMETERS, Region, precisions, relative
 from boundwise.rules.linear.level_probabilities import MOST_GROUPS, level_probabilities
+from boundwise.rules.linear.orthants import binding_probabilities, in_own_span
 from boundwise.rules.linear.problem import Errors
 
 _ERROR, _ROUGH_SHARE, _MOST_FINE = 0.0004, 0.01, 20
@@ -32,8 +33,9 @@ def chi_bar_tail(statistic: Any, degrees: Any, cone: Region, errors: Errors, rou
     If it is simulated, its standard error is at most 0.0004. That is relaxed to 1% of itself if
     `rough` will do, or if the cone has more than 20 dimensions.
     """
-    tails, found = tail(statistic[:, None], degrees, errors.df), np.zeros((2, len(statistic)))
-    weights = _exact_weights(cone, errors)
+    tails = _tails(statistic, int(degrees.max()), errors.df[..., 0])[degrees].T
+    found = np.zeros((2, len(statistic)))
+    weights = _exact_weights(cone, errors, 5 if rough else 7)
     if weights is not None:
         found[0] = np.minimum((weights * tails[:, : weights.shape[-1]]).sum(axis=-1), 1.0)
     else:
@@ -63,7 +65,25 @@ def tail(statistic: Any, degrees: Any, df: Any) -> Any:
     return np.where(degrees > 0, chance, 0.0)
 
 
-def _exact_weights(cone: Region, errors: Errors) -> Any:
+@np.errstate(divide="ignore", over="ignore", invalid="ignore")
+def _tails(statistic: Any, most: int, df: Any) -> Any:
+    """`tail` for 0 to `most` degrees, on a new first axis. Two more degrees add one term."""
+    from scipy import special
+
+    half, df = 0.5 * np.arange(max(most - 1, 1))[:, None], np.minimum(df, 1e30)
+    root, fall = np.sqrt(statistic), 0.5 * df * np.log1p(statistic / df)
+    sizes = np.log(half) + special.betaln(0.5 * df, half)
+    logs = np.where(half > 0, -half * np.log1p(df / statistic) - sizes, 0.0)
+    tails = np.zeros((len(half) + 2, len(statistic)))
+    tails[1] = 2 * (special.stdtr(df, -root) if np.any(df < 1e30) else special.ndtr(-root))
+    tails[2:] = np.exp(logs - fall)
+    for parity in tails[::2], tails[1::2]:
+        np.cumsum(parity, axis=0, out=parity)
+    return np.minimum(tails, 1.0)
+
+
+def _exact_weights(cone: Region, errors: Errors, most: int) -> Any:
+    """None where they must be simulated. Kudô's formula is quicker up to `most` inequalities."""
     forest = cone.forest if errors.corr is None else None
     if forest and not len(forest.children):
         fixed = int(np.sum(cone.floor == cone.ceiling))
@@ -82,36 +102,15 @@ def _exact_weights(cone: Region, errors: Errors) -> Any:
             if not bound.any() and np.isinf(other).all():
                 exact = 1e18 * ranked.max(axis=1, keepdims=True)
                 return level_probabilities(np.hstack([exact, ranked[:, ::step]]))[:, ::-1]
-    if forest and (len(forest.children) > 3 or cone.size > MOST_PARAMETERS):
+    if forest and (len(forest.children) > most or cone.size > MOST_PARAMETERS):
         return None
     matrix, lower, upper = cone.dense
     signs = np.isfinite(lower) * 1.0 - np.isfinite(upper)
-    if np.count_nonzero(signs) > 3 or np.linalg.matrix_rank(matrix) < len(matrix):
+    if np.count_nonzero(signs) > most or np.linalg.matrix_rank(matrix) < len(matrix):
         return None
     rows = np.vstack([matrix[signs == 0], (signs[:, None] * matrix)[signs != 0]])
-    return _from_angles(standard_normals(rows, errors.se, errors.corr), np.sum(signs == 0))
-
-
-def _from_angles(normals: Any, equalities: int) -> Any:
-    """For independent rows: some equalities, then up to three inequalities."""
-    factor = _in_own_span(normals).mT[..., equalities:, equalities:]
-    count = factor.shape[-1]
-
-    def orthant(vectors: Any) -> Any:
-        unit = unit_rows(vectors)[0]
-        cosines = np.clip(np.triu(unit @ unit.mT, 1), -1, 1)
-        return 0.5**count * (1 + np.arcsin(cosines).sum(axis=(-2, -1)) * (2 / math.pi))
-
-    none, every = orthant(factor.mT), orthant(np.linalg.pinv(factor, rtol=1e-300))
-    # The weights of even and of odd numbers each sum to a half.
-    between = {2: [0.5], 3: [0.5 - every, 0.5 - none]}.get(count, [])
-    weights = [0.0] * equalities + [none, *between, every][: count + 1]
-    return np.stack(np.broadcast_arrays(*weights), axis=-1)
-
-
-def _in_own_span(normals: Any) -> Any:
-    """The same rows, turned so that each needs just one more dimension than those before it."""
-    return np.asarray(np.linalg.qr(normals.mT, mode="r")).mT
+    normals = standard_normals(rows, errors.se, errors.corr)
+    return binding_probabilities(normals, int(np.sum(signs == 0)))
 
 
 def _alike(errors: Errors, count: int) -> list[tuple[Any, Errors]]:
@@ -152,7 +151,7 @@ def _binding(cone: Region, errors: Errors, draws: int, rng: np.random.Generator)
         tied = (fit == fit[..., parent]) & (parent != np.arange(cone.size))
         return np.count_nonzero(tied | (fit == 0), axis=-1)
     matrix, lower, upper = cone.dense
-    normals = _in_own_span(standard_normals(matrix, errors.se, errors.corr))
+    normals = in_own_span(standard_normals(matrix, errors.se, errors.corr))
     values = np.moveaxis(rng.standard_normal((draws, normals.shape[-1])) @ normals.mT, -2, 0)
     sides = shortest_steps(normals, lower - values, upper - values, 1.0)[1]
     return np.count_nonzero(sides, axis=-1)

@@ -18,7 +18,7 @@ def confidence(problem: LinearProblem, level: Values, side: str) -> Interval:
     """The default interval of each parameter."""
     half = _half_widths(problem.errors, level, side)
     start = problem.mle if _mle_is_closer(problem, side) else problem.x
-    allowed = parameter_ranges(problem.region, _units(problem))
+    allowed = parameter_ranges(problem.region, problem.units)
     return _cut(_hull(start, problem.mle, half), problem.mle, allowed, side)
 
 
@@ -30,7 +30,7 @@ def contrast_confidence(problem: LinearProblem, weights: Any, level: Values, sid
     raw, mle = np.vecdot(weights, problem.x), np.vecdot(weights, problem.mle)
     alone = np.count_nonzero(weights, axis=-1) == 1
     start = np.where(alone & _mle_is_closer(problem, side), mle, raw)
-    allowed = contrast_range(problem.region, weights, _units(problem))
+    allowed = contrast_range(problem.region, weights, problem.units)
     return _cut(_hull(start, mle, half), mle, allowed, side)
 
 
@@ -41,7 +41,7 @@ def simultaneous(problem: LinearProblem, level: Values, side: str) -> Interval:
     bonferroni = side != "both" and problem.errors.corr is not None
     each = 1 - (1 - level) / size if bonferroni else level ** (1 / size)
     half = _half_widths(problem.errors, each, side)
-    allowed, chain = parameter_ranges(problem.region, _units(problem)), problem.region.chain
+    allowed, chain = parameter_ranges(problem.region, problem.units), problem.region.chain
     if chain is None:
         return _cut(_hull(problem.x, mle, half), mle, allowed, side)
     lower, upper = _opened(Interval(*chain.tighten(problem.x - half, problem.x + half)), side)
@@ -83,9 +83,3 @@ def _cut(interval: Interval, mle: Values, allowed: tuple[Any, Any], side: str) -
         np.minimum(np.maximum(lower, allowed[0]), mle)[()],
         np.maximum(np.minimum(upper, allowed[1]), mle)[()],
     )
-
-
-def _units(problem: LinearProblem) -> Any:
-    """A typical standard error of each parameter."""
-    largest = np.fmax.reduce(problem.errors.se.reshape(-1, problem.region.size), initial=0.0)
-    return np.where(largest > 0, largest, 1.0)

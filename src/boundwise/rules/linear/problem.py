@@ -9,7 +9,7 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._immutable import Immutable
 from boundwise.constraints.projection import cholesky
-from boundwise.constraints.region import Parts, Region
+from boundwise.constraints.region import Parts, Region, typical
 from boundwise.distributions.base import Shape
 
 
@@ -91,6 +91,10 @@ class LinearProblem(Immutable):
     def is_box(self) -> bool:
         """Whether independent estimates have bounds and nothing else."""
         return self.errors.corr is None and self.region.is_box
+
+    @property
+    def units(self) -> Any:
+        return typical(self.errors.se, self.region.size)
 
     @cached_property
     def mle(self) -> Any:

@@ -146,10 +146,7 @@ def _rank(cone: Region) -> int:
     """The number of independent constraints."""
     if cone.forest is None:
         return int(np.linalg.matrix_rank(cone.dense[0]))
-    bounded = np.isin(np.arange(cone.size), cone.bounded) * 1.0
-    is_root = cone.forest.parent == np.arange(cone.size)
-    held = is_root & (cone.forest.block_sums(bounded, True) > 0) if bounded.any() else 0
-    return int(len(cone.forest.children) + np.sum(held))
+    return len(cone.forest.children) + len(np.unique(cone.forest.root[cone.bounded]))
 
 
 def _slab_width(problem: LinearProblem) -> Values | None:

@@ -1,4 +1,4 @@
-"""Pass the density of an ordered chain from each group to the next, on a grid of panels.
+"""Pass the density under an order between each group and its parent, on a grid of panels.
 
 With δ the offset from the guide's centre, the density is a product of one factor for each group
 and exp(−rate·gap) for each gap. That is exact whatever the rates are. The guide's make every
@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.compiler import jitable
 from boundwise._numerics.elementary import exp, log1p
 from boundwise._numerics.legendre import FROM_LEGENDRE, NODES, ORDER, TO_LEGENDRE
-from boundwise._truncated.chain_guide import Chain, Guide
+from boundwise._truncated.order_guide import Guide, Order
 
 UP, DOWN = 0, 1
 _TO = np.ascontiguousarray([TO_LEGENDRE, TO_LEGENDRE[::-1]])
@@ -37,23 +37,38 @@ class Window(NamedTuple):
     shift: int
 
 
-@inlined
-def window(layout: Any, i: int) -> Window:
-    return Window(layout[i, 0], layout[i, 1], layout[i, 2])
-
-
-@inlined
-def empty_cells(count: int) -> Cells:
-    return Cells(np.empty((count, ORDER)), np.empty(count))
+@jitable
+def fill_ones(cells: Cells, at: Window) -> None:
+    for cell in range(at.start + at.shift, at.stop + at.shift):
+        cells.level[cell] = 0.0
+        for n in range(ORDER):
+            cells.values[cell, n] = 1.0
 
 
 @jitable
-def fill_factor(chain: Chain, guide: Guide, i: int, edges: Any, at: Window, out: Cells) -> None:
+def multiply(cells: Cells, first: Window, second: Window, out: Window) -> None:
+    """All three have the same panels, and `out` may be one of the others."""
+    values = cells.values
+    for p in range(out.start, out.stop):
+        a, b, cell, size = p + first.shift, p + second.shift, p + out.shift, 0.0
+        for n in range(ORDER):
+            values[cell, n] = product = values[a, n] * values[b, n]
+            size += abs(product)
+        cells.level[cell] = cells.level[a] + cells.level[b]
+        if size < 1e-300:
+            cells.level[cell] = _NOTHING
+        elif size < 0.1:
+            cells.level[cell] += math.log(size)
+            for n in range(ORDER):
+                values[cell, n] *= 1.0 / size
+
+
+@jitable
+def fill_factor(order: Order, guide: Guide, i: int, edges: Any, at: Window, out: Cells) -> None:
     """The factor of group i. A normal one is 1 at its centre, and a Student one at x."""
-    unit, df = 1.0 / chain.se[i], chain.df[i]
-    origin = chain.x[i] if df > 0.0 else guide.centre[i]
-    tilt = (guide.rate[i - 1] if i > 0 else 0.0) - guide.rate[i]
-    peak = (chain.x[i] - origin) * unit + tilt * chain.se[i]
+    unit, df = 1.0 / order.se[i], order.df[i]
+    origin = order.x[i] if df > 0.0 else guide.centre[i]
+    peak = (order.x[i] - origin) * unit + guide.tilt[i] * order.se[i]
     values = out.values
     for p in range(at.start, at.stop):
         cell = p + at.shift
@@ -74,24 +89,16 @@ def fill_factor(chain: Chain, guide: Guide, i: int, edges: Any, at: Window, out:
 
 @jitable
 def advance(
-    edges: Any,
-    way: int,
-    rate: float,
-    own: Cells,
-    message: Cells,
-    source: Window,
-    out: Cells,
-    target: Window,
-    monotone: bool,
+    edges: Any, way: int, rate: float, cells: Cells, source: Window, target: Window, monotone: bool
 ) -> float:
-    """Solve y′ + rate·y = own·message from zero, going UP or DOWN. Returns the log of y's unit.
+    """Solve y′ + rate·y = `source` from zero, going UP or DOWN. Returns the log of y's unit.
 
     Each panel is one discontinuous Galerkin step, which is stable at any rate and tridiagonal in
     Legendre's basis. `monotone` keeps y between its values at the ends of each panel.
     """
     unit = _NOTHING
     for cell in range(source.start + source.shift, source.stop + source.shift):
-        unit = max(unit, own.level[cell] + message.level[cell])
+        unit = max(unit, cells.level[cell])
     series, y, inverse = np.empty(ORDER), np.empty(ORDER), np.empty(ORDER)
     carry, level = 0.0, _NOTHING
     count = target.stop - source.start if way == UP else source.stop - target.start
@@ -103,14 +110,14 @@ def advance(
             series[n] = 0.0
         if source.start <= p < source.stop:
             cell = p + source.shift
-            fresh = own.level[cell] + message.level[cell] - unit
+            fresh = cells.level[cell] - unit
             ratio, weight = math.exp(-abs(fresh - level)), half
             if fresh > level:
                 carry, level = carry * ratio, fresh
             else:
                 weight *= ratio
             for m in range(ORDER):
-                value = weight * own.values[cell, m] * message.values[cell, m]
+                value = weight * cells.values[cell, m]
                 for n in range(ORDER):
                     series[n] += value * _TO[way, m, n]
         elif not target.start <= p < target.stop:
@@ -148,7 +155,7 @@ def advance(
         shrink = 1.0 / size
         carry, level = carry * shrink, level + math.log(size)
         if target.start <= p < target.stop:
-            out.level[p + target.shift] = level
+            cells.level[p + target.shift] = level
             for n in range(ORDER):
-                out.values[p + target.shift, n] = series[n] * shrink
+                cells.values[p + target.shift, n] = series[n] * shrink
     return unit

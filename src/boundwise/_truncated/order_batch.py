@@ -1,4 +1,4 @@
-"""Turn a batch of ordered posteriors into standardised chains, one for each value of the scale."""
+"""Turn a batch of ordered posteriors into standardised orders, one for each value of the scale."""
 
 import math
 from functools import cached_property
@@ -9,43 +9,48 @@ import numpy as np
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.legendre import ORDER
 from boundwise._numerics.threads import in_slices
-from boundwise._truncated import chain_jobs, scales
+from boundwise._truncated import order_jobs, scales
 from boundwise._truncated.batch import Batch, Moments, log_student
-from boundwise._truncated.chain_guide import Chain
+from boundwise._truncated.order_guide import Order
+from boundwise.constraints.forest import Forest
 
 
-class Chains:
-    """Rows whose bounds pin the same groups to single values. Those groups leave the chain."""
+class Orders:
+    """Rows whose bounds pin the same groups to single values. Those groups leave the order.
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
-        pinned = (batch.lower == batch.upper).all(axis=0) & (len(batch.x) > 0)
-        self.pinned, self.free = pinned, np.flatnonzero(~pinned)
-        self.unit = batch.se.min(axis=1, keepdims=True)
-        weights = (self.unit / batch.se) ** 2
-        middle = (weights * batch.x).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
-        allowed = np.minimum(np.maximum(middle, batch.lower[:, :1]), batch.upper[:, -1:])
+    The `free` ones are listed from the leaves to the roots. Each tree has its own `origin` and
+    `unit`, which is negative if that makes the root the largest.
+    """
+
+    def __init__(self, batch: Batch, forest: Forest) -> None:
+        self.batch, over = batch, forest.over_trees
+        self.pinned = (batch.lower == batch.upper).all(axis=0) & (len(batch.x) > 0)
+        self.free = forest.downwards[~self.pinned[forest.downwards]][::-1]
+        self._parent = _parents_among(self.free, forest)
+        unit = over(np.minimum, batch.se)
+        weights = (unit / batch.se) ** 2
+        middle = over(np.add, weights * batch.x) / over(np.add, weights)
+        allowed = np.clip(middle, over(np.minimum, batch.lower), over(np.maximum, batch.upper))
         # Measure from a bound that presses. Otherwise move only as far as shrinks every value.
-        points = np.minimum(np.maximum(batch.x, batch.lower), batch.upper)
-        safe = np.minimum(np.maximum(points.min(axis=1), 0.0), points.max(axis=1))
-        self.origin = np.where(allowed == middle, safe[:, None], allowed)
+        points = np.clip(batch.x, batch.lower, batch.upper)
+        safe = np.clip(0.0, over(np.minimum, points), over(np.maximum, points))
+        origin, unit = np.where(allowed == middle, safe, allowed), -forest.sign * unit
+        self.origin, self.unit = (np.broadcast_to(a, batch.x.shape) for a in (origin, unit))
         df = 0 * batch.x if batch.df_each is None else np.minimum(batch.df_each, scales.KNOWN)
-        standard = np.array([batch.x, batch.se, df, batch.lower, batch.upper])
-        standard[[0, 3, 4]] -= self.origin
-        standard[[0, 1, 3, 4]] /= self.unit
+        x, *ends = ((values - origin) / unit for values in (batch.x, batch.lower, batch.upper))
+        standard = np.array([x, batch.se / np.abs(unit), df, *ends[:: -int(forest.sign)]])
         self._standard = standard[..., self.free]
 
-    def _at(self, rows: Any, roots: Any) -> Chain:
-        parts = np.ascontiguousarray(self._standard[:, rows])
-        parts[1] /= roots[:, None]
-        return Chain(*parts)
+    def _at(self, rows: Any, roots: Any) -> Order:
+        x, se, df, lower, upper = np.ascontiguousarray(self._standard[:, rows])
+        return Order(x, se / roots[:, None], df, lower, upper, self._parent)
 
     def _summarise(self, rows: Any, roots: Any, which: int) -> tuple[Any, list[Any]]:
-        chains, results = self._at(rows, roots), np.zeros((len(rows), 3 * len(self.free) + 1))
+        orders, results = self._at(rows, roots), np.zeros((len(rows), 3 * len(self.free) + 1))
         lines = {}
 
         def work(start: int, stop: int) -> None:
-            lines[start] = chain_jobs.summarise(chains, start, stop, which, results)
+            lines[start] = order_jobs.summarise(orders, start, stop, which, results)
 
         if len(rows) and len(self.free):
             in_slices(work, len(rows))
@@ -68,10 +73,11 @@ class Chains:
 
     def _restored(self, values: Any, rows: Any) -> Any:
         """Values of the free groups, as those of all groups in the user's units."""
-        lower, upper = self.batch.lower[rows], self.batch.upper[rows]
-        full = lower.copy()
-        full[:, self.free] = self.origin[rows] + self.unit[rows] * values
-        return np.minimum(np.maximum(full, lower), upper)
+        full = np.zeros((len(values), len(self.pinned)))
+        full[:, self.free] = values
+        full *= self.unit[rows]
+        full += self.origin[rows]
+        return np.clip(full, self.batch.lower[rows], self.batch.upper[rows], out=full)
 
     def _result(self, part: int) -> Any:
         """At each node, the free groups' means (0), variances (1) or weighted means (2)."""
@@ -95,16 +101,17 @@ class Chains:
     def moments(self) -> Moments:
         mixture, (mean, offsets) = self.mixture, self._node_offsets()
         std, variances = np.zeros(self.batch.x.shape), self._result(1)
-        std[:, self.free] = self.unit * np.sqrt(mixture.sum(variances + offsets**2))
+        std[:, self.free] = np.sqrt(mixture.sum(variances + offsets**2))
+        std *= np.abs(self.unit)
         return Moments(
             self._restored(mean, slice(None)), std, mixture.log_total, np.zeros(len(std))
         )
 
     def _explore(self, nodes: Any, counts: Any, draws: Any, cov: Any) -> None:
-        chains = self._at(self.mixture.row[nodes], self.mixture.root[nodes])
+        orders = self._at(self.mixture.row[nodes], self.mixture.root[nodes])
         job = np.r_[0, np.cumsum(counts)], draws, cov
         if len(self.free):
-            in_slices(lambda a, b: _require(chain_jobs.explore(chains, a, b, *job)), len(nodes))
+            in_slices(lambda a, b: _require(order_jobs.explore(orders, a, b, *job)), len(nodes))
 
     def cov(self) -> Any:
         offsets, (rows, k) = self._node_offsets()[1], self.batch.x.shape
@@ -112,8 +119,8 @@ class Chains:
         self._explore(nodes, 0 * nodes, np.empty((0, 0)), within)
         within += offsets[:, None] * offsets[..., None]
         cov = np.zeros((rows, k, k))
-        cov[:, self.free[:, None], self.free] = self.mixture.sum(within) * self.unit[..., None] ** 2
-        return cov
+        cov[:, self.free[:, None], self.free] = self.mixture.sum(within)
+        return cov * self.unit[:, None] * self.unit[..., None]
 
     def pick_nodes(self, rows: Any, uniforms: Any, shares: Any) -> Any:
         """A node for each of `rows`, by inversion. Each row's `shares` add up to 1."""
@@ -122,18 +129,32 @@ class Chains:
         return np.clip(nodes, firsts[rows], firsts[rows + 1] - 1)
 
     def draws(self, nodes: Any, uniforms: Any) -> Any:
-        """A draw at each of `nodes`, from a line of uniforms for the free groups."""
-        ranks = np.argsort(nodes, kind="stable")
-        values, draws = np.ascontiguousarray(uniforms[ranks]), np.empty(uniforms.shape)
-        self._explore(*np.unique(nodes, return_counts=True), values, np.empty((0, 0, 0)))
-        draws[ranks] = values
-        return self._restored(draws, self.mixture.row[nodes])
+        """A draw at each of `nodes`, from a column of uniforms for the free groups."""
+        ranks, counts = np.argsort(nodes, kind="stable"), np.bincount(nodes)
+        values, used = uniforms.take(ranks, axis=1), np.flatnonzero(counts)
+        self._explore(used, counts[used], values, np.empty((0, 0, 0)))
+        draws = np.empty(values.shape[::-1])
+        draws[ranks] = values.T
+        return self._restored(draws, self.mixture.row[nodes] if len(self.origin) > 1 else 0)
 
-    def densities(self, nodes: Any, group: int) -> Any:
-        """Lines of an index into `nodes`, a panel's ends and a standardised density's values."""
-        which = int(np.searchsorted(self.free, group))
+    def kinks(self, rows: Any) -> Any:
+        """The standardised bounds of each row, at which any density may bend or jump."""
+        return np.c_[self._standard[3, rows], self._standard[4, rows]]
+
+    def masses(self, nodes: Any, group: int) -> Any:
+        """Lines of an index into `nodes`, a standardised panel's ends, and its nodes' masses."""
+        which = int(np.argmax(self.free == group))
         lines = self._summarise(self.mixture.row[nodes], self.mixture.root[nodes], which)[1]
         return np.concatenate([np.empty((0, 3 + ORDER)), *lines])
+
+
+def _parents_among(kept: Any, forest: Forest) -> Any:
+    """Where each one's nearest kept ancestor is in that list. One with none is its own."""
+    places, parent = np.full(len(forest.parent), -1), forest.parent
+    places[kept] = np.arange(len(kept))
+    for _ in range(len(parent).bit_length() if len(kept) < len(parent) else 0):
+        parent = np.where(places[parent] < 0, parent[parent], parent)
+    return np.maximum(places[parent[kept]], places[kept])
 
 
 def pooled_tail_index(batch: Batch) -> Any:
