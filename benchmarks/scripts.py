@@ -68,7 +68,7 @@ def predict(frame, sd=0.5, exceeds=3.0):
 
 def replicates(frame):
     groups, x, se, df = _groups(frame, "batch")
-    mean = baselines.posterior_mean_student(x, se, df)
+    shift = baselines.posterior_mean_student(x, se, df) - x
     lower, upper = baselines.shortest_interval_student(x, se, df, 0.95)
     half = special.stdtrit(df, 0.975) * se
     shrink = np.sqrt(df / (df + 2))
@@ -76,7 +76,7 @@ def replicates(frame):
         groups,
         se=se,
         estimate=baselines.posterior_mean_student(x, se * shrink, df + 2),
-        posterior_sd=np.sqrt((df * se * se - (df - 1) * mean * (mean - x)) / (df - 2)),
+        posterior_sd=np.sqrt((df * se * se - (df - 1) * x * shift) / (df - 2) - shift**2),
         lower=np.maximum(np.minimum(lower, x - half), 0),
         upper=np.maximum(upper, x + half),
         mle=np.maximum(x, 0),
