@@ -167,3 +167,16 @@ def test_detection_limit_with_an_estimated_error_has_its_power():
         t = stats.t.isf(0.05, df)
         shift = optimize.brentq(lambda s, t=t, df=df: stats.nct.cdf(t, df, s) - 0.05, 1, 9)
         assert (threshold, limit) == pytest.approx((2 * t, 2 * shift), rel=1e-9)
+
+
+def test_limits_keep_their_digits_at_tiny_error_rates():
+    limits = bw.OneSample(se=1, within=bw.AtLeast(0)).fit(1.0).limits(alpha=1e-20, beta=1e-13)
+    assert limits.decision_threshold == pytest.approx(stats.norm.isf(1e-20), rel=1e-14)
+    assert limits.detection_limit == pytest.approx(stats.norm.isf([1e-20, 1e-13]).sum(), rel=1e-14)
+
+
+def test_a_detection_limit_exists_when_the_threshold_is_millions_of_errors():
+    """The normal error is then nothing beside that of σ, whose law is half-normal on one degree."""
+    limits = bw.OneSample(se=1, within=bw.AtLeast(0), df=1).fit(1.0).limits(alpha=1e-9, beta=0.01)
+    ratio = limits.detection_limit / limits.decision_threshold
+    assert ratio == pytest.approx(stats.norm.isf(0.005), rel=1e-10)

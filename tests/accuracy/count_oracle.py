@@ -75,7 +75,9 @@ def excess_law(log_density, lower, upper):
         return v, -v
 
     end = np.log(Long(upper) - lower)
-    return Law(lambda v: v + log_density(np.exp(v)), lambda v: lower + np.exp(v), variable, upper=end)
+    return Law(
+        lambda v: v + log_density(np.exp(v)), lambda v: lower + np.exp(v), variable, upper=end
+    )
 
 
 def signal(count, exposure, background, lower, upper, pseudo):
@@ -107,9 +109,10 @@ def ratio(first, second, lower, upper):
         top = bisect(lambda x: -first.slope(x) - second.slope(x - column), -400, 400, 30)
         around = top + _STEPS / (first.steepness(top) + second.steepness(top - column))
         # With few counts there may be a plateau, with a shoulder at each kernel's knee.
+        far = np.array([-200, -90, -40, 40, 90, 200])
         knees = np.array([-12, -5, -2, 0, 2, 5, 12])
         shoulders = [first.centre + knees + 0 * column, second.centre + knees + column]
-        edges = np.sort(np.hstack([around, top + [-200, -90, -40, 40, 90, 200], *shoulders]))
+        edges = np.sort(np.hstack([around, top + far, *shoulders]))
         return on_panels(lambda eta: first.log(eta) + second.log(eta - column), edges) - d
 
     return excess_law(log_density, lower, upper)

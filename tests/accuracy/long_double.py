@@ -88,7 +88,7 @@ class Integral:
             grid = np.linspace(*grid[beside], 17)
         edges = [peak]
         for sign in -1, 1:
-            side = np.clip(peak + sign * _OFFSETS[_OFFSETS > (grid[1] - grid[0])], lower, upper)
+            side = np.clip(peak + sign * _OFFSETS[(grid[1] - grid[0]) < _OFFSETS], lower, upper)
             gone = log_f(side) < logs[best] - 90
             edges.extend(side[: np.argmax(gone) + 1] if gone.any() else side)
         return edges

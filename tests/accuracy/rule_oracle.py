@@ -28,13 +28,17 @@ class Pair:
         rho, rest, a = self.rho, self.rest, self.outside
         floor, exponent = (1, None) if df is None else (df + a * a, (df + power + 2) / 2)
         scale = 1 if df is None else np.sqrt(floor / (2 * exponent))
-        unit = scale * np.hypot(rest, rho * min(scale / (abs(a) + scale), np.diff(self.ends)[0] / scale))
+        unit = scale * np.hypot(
+            rest, rho * min(scale / (abs(a) + scale), np.diff(self.ends)[0] / scale)
+        )
 
         def log_f(v):
             t = unit * np.sinh(v)[:, None]
             free = rho * t - rest * rest * a
             top = np.clip(free, *self.ends)
-            width = rest * (1 if df is None else np.sqrt((df + (t + rho * a) ** 2) / (2 * exponent)))
+            width = rest * (
+                1 if df is None else np.sqrt((df + (t + rho * a) ** 2) / (2 * exponent))
+            )
             gap = abs(top - free)
             step = width * width / (width + gap)
             if df is not None:
@@ -98,7 +102,9 @@ def chance_above(c, below, above, rho, rest):
     """P(rest·N + rho·clip(Z, −below, above) > c): the MLE's error, for arrays of truths."""
     below, above = np.minimum(below, 12.0), np.minimum(above, 12.0)
     cliff = np.clip(c / rho + rest / abs(rho) * np.sinh(np.linspace(-3, 3, 13)), -12, 12)
-    edges = np.clip(np.sort(np.r_[cliff, np.linspace(-12, 12, 17)]), -below[:, None], above[:, None])
+    edges = np.clip(
+        np.sort(np.r_[cliff, np.linspace(-12, 12, 17)]), -below[:, None], above[:, None]
+    )
     half = np.diff(edges)[..., None] / 2
     z = edges[:, :-1, None] + half * (1 + _NODES)
 
@@ -111,9 +117,9 @@ def chance_above(c, below, above, rho, rest):
 
 
 def worst_miss(c, width, rho, rest, both):
-    """Over the truths in [0, width], or in its mirror image if `width` is negative."""
-    rho, width = rho * np.sign(width), min(abs(width), 24.0)
-    grid = np.linspace(0, width, 41)
+    """Over the truths in [0, width]."""
+    grid = np.linspace(0, min(width, 24.0), 41)
+    width = grid[-1] if width < np.inf else width
     for _ in range(5):
         room = grid, width - grid
         misses = chance_above(c, *room, rho, rest)

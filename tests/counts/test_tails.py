@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import boundwise as bw
 from boundwise._numerics.logit_beta import ENDLESS
 from boundwise._truncated import natural
+from tests.accuracy.count_oracle import Kernel, marginal, moments
 
 
 def exact_log_mass(a, b, lower, upper):
@@ -60,3 +61,23 @@ def test_quantiles_of_a_count_far_below_its_background_are_nearly_exponential():
         posterior = bw.OnePoisson(background=background).fit([[0], [1], [5]]).posterior
     assert_allclose(posterior.isf(0.05), -np.log(0.05), rtol=0.02)
     assert_allclose(posterior.sf(posterior.isf(0.05)), 0.05, rtol=1e-8)
+
+
+def test_a_narrow_cliff_from_billions_of_counts_is_not_taken_for_rounding():
+    model = bw.TwoBinomial(n1=956612769, n2=9601465000, odds_ratio=bw.AtLeast(1277124743.0410244))
+    fit = model.fit(956612769, 2208410047)
+    kernels = Kernel(956612769.5, 0.5), Kernel(2208410047.5, 7393054953.5)
+    with np.errstate(all="ignore"):
+        exact = marginal(*kernels, 1277124743.0410244, np.inf)
+    assert fit.posterior.std() == pytest.approx(float(moments(exact)[1]), rel=1e-8, abs=0)
+
+
+def test_the_far_formula_for_a_signal_meets_the_near_one():
+    count = np.array([0.0, 3, 40, 5000, 1e6])
+    switch = count + 0.5 + 5 * np.sqrt(count + 0.5) + 5
+    with pytest.warns(bw.ConflictWarning):
+        law = (
+            bw.OnePoisson(background=np.outer([1 - 1e-15, 1 + 1e-15], switch)).fit(count).posterior
+        )
+    assert_allclose(*law.mean(), rtol=1e-10)
+    assert_allclose(*law.std(), rtol=1e-10)

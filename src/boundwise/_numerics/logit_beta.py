@@ -33,6 +33,7 @@ _MAX_TERMS = 200
 _LARGEST_EXPONENT = 600.0
 _NODES, _WEIGHTS = gauss_legendre(24)
 _TEMME_FROM = 12.0
+_EXP_REMAINDER = tuple(1 / math.factorial(k) for k in range(11, 1, -1))
 
 
 def _temme_coefficients(count: int) -> Floats:
@@ -60,6 +61,12 @@ class Law(NamedTuple):
     odds: Lanes
     centre: Lanes
     log_peak: Lanes
+
+
+@inlined
+def exp_remainder(x: Lanes) -> Lanes:
+    """exp(x) − 1 − x, which keeps its digits near zero."""
+    return where(abs(x) < 0.1, x * x * polynomial(x, _EXP_REMAINDER), expm1(x) - x)
 
 
 @jitable
@@ -122,7 +129,7 @@ def _nearly_normal_tail(eta: Lanes, sign: Lanes, spread: Lanes, law: Law) -> Lan
 @inlined
 def _gamma_tail(v: Lanes, law: Law) -> Lanes:
     """The log of the tail beyond centre + v, by Temme's expansion, for |ζ| ≤ 1."""
-    drop = maximum(expm1(v) - v, 0.0)
+    drop = exp_remainder(v)
     zeta, inverse, root = copysign(sqrt(2.0 * drop), v), 1.0 / law.a, sqrt(law.a)
     term = later = series = 0.0 * v
     for m in range(len(_TEMME) - 2, -1, -1):
@@ -200,27 +207,50 @@ def _by_quadrature(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
     return total
 
 
+@inlined
+def _turned(log_tail: Lanes, side: Lanes, sign: Lanes) -> Lanes:
+    """From `_nearer_tail`, the tail that `sign` asks for."""
+    if any_of(side != sign):
+        log_tail = where(side == sign, log_tail, log1p(-exp(log_tail)))
+    return log_tail
+
+
+@inlined
+def log_tail(eta: Lanes, sign: Lanes, law: Law) -> Lanes:
+    """The log of the mass below η (`sign` 1) or above it (−1), for a proper law."""
+    nearer, side = _nearer_tail(eta, law)
+    return _turned(nearer, side, sign)
+
+
+@inlined
+def log_masses(lower: Lanes, upper: Lanes, law: Law) -> tuple[Lanes, Lanes, Lanes]:
+    """Below the ends, between them and above them. The middle one is NaN where tails cancel."""
+    proper = (law.a > 0.0) & (law.b > 0.0)
+    first, first_side = -math.inf + 0.0 * law.a, 1.0 + 0.0 * law.a
+    second, second_side = first, -first_side
+    if any_of(lower > -math.inf):
+        first, first_side = _nearer_tail(where(proper, lower, -math.inf), law)
+    if any_of(upper < math.inf):
+        second, second_side = _nearer_tail(where(proper, upper, math.inf), law)
+    across = first_side > second_side
+    top = where(across, 0.0, maximum(first, second))
+    one, other = exp(first - top), exp(second - top)
+    share = where(across, 1.0 - one - other, abs(one - other))
+    # The difference of two tails loses the digits that their logarithms spend on their size.
+    sound = proper & (share > 0.01) & ((abs(top) < 1e3 * share) | (share > 0.9))
+    inside = where(sound, top + log(share), math.nan)
+    return _turned(first, first_side, 1.0), inside, _turned(second, second_side, -1.0)
+
+
 @jitable
 def log_mass(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
     """The log of the mass between the ends, or of the density there if `width` is 0.
 
     `width` is upper − lower, given separately so that a narrow range keeps its accuracy.
     """
-    proper, point = (law.a > 0.0) & (law.b > 0.0), width == 0.0
-    first, first_side = -math.inf + 0.0 * law.a, 1.0 + 0.0 * law.a
-    second, second_side = first, -first_side
-    if any_of((lower > -math.inf) & ~point):
-        first, first_side = _nearer_tail(where(proper & ~point, lower, -math.inf), law)
-    if any_of((upper < math.inf) & ~point):
-        second, second_side = _nearer_tail(where(proper & ~point, upper, math.inf), law)
-    across = first_side > second_side
-    top = where(across, 0.0, maximum(first, second))
-    one, other = exp(first - top), exp(second - top)
-    share = where(across, 1.0 - one - other, abs(one - other))
-    result = top + log(share)
-    # The difference of two tails loses the digits that their logarithms spend on their size.
-    sound = proper & (share > 0.01) & ((abs(top) < 1e3 * share) | (share > 0.9))
-    careful = ~sound & (width > 0.0) & (lower <= upper) & (law.centre == law.centre)
+    point = width == 0.0
+    result = log_masses(where(point, -math.inf, lower), where(point, math.inf, upper), law)[1]
+    careful = (result != result) & (width > 0.0) & (lower <= upper) & (law.centre == law.centre)
     if any_of(careful):
         exact = _by_quadrature(where(careful, lower, math.nan), upper, width, law)
         result = where(careful, exact, result)
@@ -232,14 +262,13 @@ def log_mass(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
 @inlined
 def _tail_gap(eta: Lanes, setting: tuple[Lanes, Lanes, Law]) -> tuple[Lanes, Lanes]:
     log_p, sign, law = setting
-    lower, upper = where(sign > 0.0, -math.inf, eta), where(sign > 0.0, eta, math.inf)
-    log_tail = log_mass(lower, upper, math.inf + 0.0 * eta, law)
-    gap, hazard = sign * (log_tail - log_p), exp(log_density(eta, law) - log_tail)
+    found = log_tail(eta, sign, law)
+    gap, hazard = sign * (found - log_p), exp(log_density(eta, law) - found)
     x, y = shares(eta, law)
     # With this slope, Newton's step is Halley's.
     bend = 0.5 * gap * ((law.a * y - law.b * x) / hazard - sign)
     slope = hazard * (1.0 - clip(bend, -0.5, 0.5))
-    return gap, where(log_tail > -1e12, slope, math.nan)  # further out the hazard is all rounding
+    return gap, where(found > -1e12, slope, math.nan)  # further out the hazard is all rounding
 
 
 @jitable

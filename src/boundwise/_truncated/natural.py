@@ -8,13 +8,15 @@ import numpy as np
 from boundwise._numerics import logit_beta
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
-from boundwise._numerics.elementary import exp
-from boundwise._numerics.lanes import Lanes, any_of, where
+from boundwise._numerics.elementary import clip, exp
+from boundwise._numerics.lanes import Lanes, any_of, minimum, sqrt, where
 from boundwise._numerics.logit_beta import ENDLESS, Law
 from boundwise._numerics.runner import run, take_rows
 
 VALUE, ETA, _COMPLEMENT = 0.0, 1.0, 2.0
 """What moments are of: the rate or proportion, η, or 1 less the proportion."""
+
+_MANY = 1e4
 
 
 class Window(NamedTuple):
@@ -69,6 +71,16 @@ def _weight(eta: Lanes, _: Lanes, setting: tuple[Law, Window, Window, Lanes]) ->
     return posterior + _log_chance(eta, future), where(of == ETA, eta, value)
 
 
+@jitable
+def _steepness(eta: Lanes, window: Window) -> Lanes:
+    """A bound on the slope of the window's log chance within some spreads of η."""
+    law = window.law
+    nearest = clip(law.centre, eta - window.upper, eta - window.lower)
+    share, rest = logit_beta.shares(nearest, law)
+    slope = abs(law.a * rest - law.b * share) + 3.0 * sqrt(minimum(law.a, law.b))
+    return slope * (1.0 + (1.0 + abs(nearest)) / (1.0 + abs(eta)))
+
+
 def noise_at(eta: Any, steepness: Any, width: Any) -> Any:
     """What rounding η does to a log density, and to an offset within a range of that width.
 
@@ -87,10 +99,31 @@ def density(natural: Natural, future: Window = OPEN, of: Any = VALUE) -> Density
         guess = np.where(allowed == raw, guess, run(logit_beta.joint_mode, allowed, own, other.law))
     guess = np.clip(guess, natural.lower, natural.upper)
     sizes = [np.minimum(law.a, law.b) for law in (own, other.law, future.law)]
-    noise = noise_at(guess, sum(sizes), natural.upper - natural.lower)
-    setting = (own, other, future, of)
-    step = 1.5 / np.sqrt(sizes[0] + 0.5)
-    return Density(Weight(_weight, setting, guess, step, natural.lower, natural.upper, noise))
+    step, steepness = 1.5 / np.sqrt(sizes[0] + 0.5), sum(sizes)
+    weight = Weight(_weight, (own, other, future, of), guess, step, natural.lower, natural.upper)
+    # No factor is steeper than its count, but to allow so much noise would hide a narrow cliff.
+    if np.any(many := steepness > _MANY):
+        guess = np.where(many, Density(weight)._peak[0], guess)
+        windows = Window(own, 0.0, 0.0), other, future
+        steepness = np.where(many, sum(run(_steepness, guess, w) for w in windows), steepness)
+    noise = noise_at(guess, steepness, natural.upper - natural.lower)
+    weight = weight._replace(guess=guess, noise=noise)
+    if future is OPEN and np.any(other.law.b == ENDLESS):
+        ratio = ratio_of(natural)
+        ratio = ratio._replace(a=np.where((ratio.a > 0) & (ratio.b > 0), ratio.a, np.nan))
+        weight = weight._replace(log_total=log_mass(ratio, other.lower, other.upper))
+    return Density(weight)
+
+
+def exposure_of(law: Law) -> Any:
+    """Of a Poisson count."""
+    return law.odds * ENDLESS * np.exp(-law.centre)
+
+
+def ratio_of(natural: Natural) -> Law:
+    """The law of η − η2 for two Poisson counts."""
+    own, other = natural.own, natural.other.law
+    return law_of(own.a, other.a, exposure_of(own) / exposure_of(other))
 
 
 def spread_of(natural: Natural, mean: Any) -> Any:
@@ -120,32 +153,32 @@ def draw(natural: Natural, size: tuple[int, ...], rng: np.random.Generator) -> A
 
 
 @jitable
-def _count_moments(lower: Lanes, upper: Lanes, law: Law) -> tuple[Lanes, Lanes, Lanes]:
-    log_total = logit_beta.log_mass(lower, upper, upper - lower, law)
+def count_moments(lower: Lanes, upper: Lanes, law: Law, heavy: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The mean of a count, its rounding error and the variance, by parts. NaN where they cancel.
+
+    logit B has the law, cut to the ends. The count is B·Gamma(a + b), the expected first count of
+    two Poisson samples, or if `heavy` is 1 it is b times the odds of B. With an endless b, both are
+    the cut gamma variable itself.
+    """
+    log_total = logit_beta.log_masses(lower, upper, law)[1]
     moved, edges, size, slope = (0.0,) * 4
     for side in range(2):
         end = upper if side else lower
         finite = abs(end) < math.inf
         if any_of(finite):
-            height = where(finite, exp(logit_beta.log_density(end, law) - log_total), 0.0)
-            count = where(finite, (law.a + law.b) * logit_beta.shares(end, law)[0], 0.0)
+            share, rest = logit_beta.shares(end, law)
+            growth = where(heavy > 0.0, 1.0 / rest, 1.0)
+            height = where(finite, growth * exp(logit_beta.log_density(end, law) - log_total), 0.0)
+            count = where(finite, (law.b + (1.0 - heavy) * law.a) * share * growth, 0.0)
             signed = -height if side else height
             moved, edges = moved + signed, edges + signed * (count - law.a)
             size, slope = size + height, slope + height * (count + law.a)
-    mean = law.a + moved
+    gain = where(heavy > 0.0, (law.a + moved) / (law.b - 1.0), 0.0)
+    mean = law.a + moved + gain
     # The heights are as uncertain as the logarithms that they came from.
     rounding = 1e-14 + 1e-15 * abs(log_total)
-    error = rounding * size + 2e-16 * law.a
-    variance = mean + edges - moved * moved
-    doubt = rounding * (slope + 2.0 * size * size) + error
-    sound = (doubt < 1e-10 * variance) & (lower < upper)
-    return where(lower < upper, mean, math.nan), error, where(sound, variance, math.nan)
-
-
-def count_moments(law: Law, lower: Any, upper: Any) -> Any:
-    """The mean of G·B, its rounding error and the variance, by parts. NaN where they cancel.
-
-    logit B has the law, cut to the ends, and G is Gamma(a + b). That is the expected first count
-    of two Poisson samples, and if b is endless it is the cut gamma variable itself.
-    """
-    return run(_count_moments, lower, upper, law, outputs=3)
+    error = (rounding * size + 2e-16 * law.a) * abs(1.0 + gain / (law.a + moved))
+    variance = mean * (1.0 + gain) + edges - moved * (moved + gain)
+    doubt = rounding * (slope + 2.0 * size * (size + abs(gain))) + error * (1.0 + 2.0 * abs(gain))
+    variance = where(doubt < 1e-10 * abs(variance), variance, math.nan)
+    return mean, error, variance * where(heavy > 0.0, law.b / (law.b - 2.0), 1.0)

@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.lanes import Kernel
 from boundwise._numerics.runner import fill_gaps, missing_rows
 from boundwise.distributions.base import Interval
 from boundwise.distributions.integrated import Integrated
+from boundwise.distributions.shortest import shortest_by_newton
 
 TINY = 1e-300
 """The offset from an end that stands for none, where the variable of integration is its log."""
@@ -51,7 +53,7 @@ class Bounded(Integrated):
         top, bottom = self._quantile(level, 1.0), self._quantile(level, -1.0)
         from_lower = self._log_density(ends.lower) >= self._log_density(top)
         to_upper = ~from_lower & (self._log_density(ends.upper) >= self._log_density(bottom))
-        lower, upper = super()._shortest(np.where(from_lower | to_upper, np.nan, level))
+        lower, upper = shortest_by_newton(self, np.where(from_lower | to_upper, np.nan, level))
         return Interval(
             np.where(from_lower, ends.lower, np.where(to_upper, bottom, lower))[()],
             np.where(from_lower, top, np.where(to_upper, ends.upper, upper))[()],
@@ -62,10 +64,10 @@ class Bounded(Integrated):
         missing = missing_rows(self._parameters)
         return Interval(*(np.where(missing, np.nan, end)[()] for end in (lower, upper)))
 
-    def _or_integrated(self, quick: Values, method: str) -> Values:
-        """A closed form of `mean` or `std`, with quadrature in the rows where it gave up."""
+    def _or_integrated(self, quick: Values, method: Kernel, *arguments: Values) -> Values:
+        """A closed form, with this class's `method` in the rows where it gave up."""
 
-        def careful(rows: object) -> Values:
-            return getattr(Integrated, method)(self._unchecked(rows))
+        def careful(rows: object, *given: Values) -> Values:
+            return method(self._unchecked(rows), *given)
 
-        return fill_gaps(quick, careful, self._parameters)
+        return fill_gaps(quick, careful, self._parameters, *arguments)

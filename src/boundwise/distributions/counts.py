@@ -173,3 +173,23 @@ class Mixed(Count):
         trials, posterior = self._parameters
         eta = natural.draw(posterior, size, rng)
         return PluggedIn._unchecked((trials, eta))._rate_moments()[0]
+
+
+class CutNegativeBinomial(Mixed):
+    """The prediction from one Poisson count, whose rate has a cut gamma law before it and after."""
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _log_density(self, y: Values) -> Values:
+        (_, size), (law, _, *ends) = self._parameters
+        possible, exposure = (
+            (y >= 0) & (y == np.floor(y)) & (y < math.inf),
+            natural.exposure_of(law),
+        )
+        k = np.where(possible, y, 0.0)
+        uncut = natural.log_mass(natural.law_of(k, law.a, size / exposure), 0.0, 0.0) - np.log(k)
+        uncut = np.where(k > 0, uncut, -law.a * np.log1p(size / exposure))
+        after = natural.law_of(law.a + k, ENDLESS, exposure + size)
+        result = uncut + natural.log_mass(after, *ends) - natural.log_mass(law, *ends)
+        return np.where(possible, np.minimum(result, 0.0), -math.inf + 0 * result + 0 * np.sign(y))[
+            ()
+        ]

@@ -1,11 +1,11 @@
 """A gamma variable, or the ratio of two, cut to an interval.
 
-The variable of integration is the log of its excess over the lower end, which keeps a signal
-accurate however large the background under it is.
+Closed forms serve the rows where they do not cancel. The rest are integrated over the log of the
+excess over the lower end, which keeps a signal accurate however large the background under it is.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,14 @@ from boundwise._numerics import logit_beta
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import exp, expm1, log, log1p, log_add
-from boundwise._numerics.lanes import Lanes, any_of, minimum, where
-from boundwise._numerics.logit_beta import ENDLESS
-from boundwise._numerics.runner import fill_gaps, run
+from boundwise._numerics.lanes import Lanes, any_of, minimum, sqrt, where
+from boundwise._numerics.logit_beta import ENDLESS, Law
+from boundwise._numerics.runner import run
 from boundwise._truncated import natural
 from boundwise.distributions.base import Interval
 from boundwise.distributions.bounded import Bounded
+
+_FRACTION_TERMS = 28
 
 
 class Quotient(NamedTuple):
@@ -53,26 +55,105 @@ def _weight(v: Lanes, _: Lanes, setting: tuple[Lanes, Lanes, Lanes, Lanes]) -> t
     return v + log_weight - (a + b) * _log_growth(v, excess, 1.0 + base), exp(v)
 
 
+@inlined
+def _uncut(q: Quotient) -> tuple[Law, Lanes, Lanes, Lanes]:
+    """The law of log((outcome + background)/typical), that typical value, and the ends."""
+    a, b, odds, _, log_peak = logit_beta.law_of(q.a, q.b, q.unit)
+    typical = odds * where(b < ENDLESS, 1.0, ENDLESS) / q.unit
+    lower, upper = log((q.lower + q.background) / typical), log((q.upper + q.background) / typical)
+    return Law(a, b, odds, 0.0 * a, log_peak), typical, lower, upper
+
+
+@inlined
+def _if_sound(result: Lanes, eta: Lanes, log_total: Lanes, law: Law) -> Lanes:
+    """NaN where rounding η, or a huge logarithm, would show in a ratio to the total mass."""
+    share, rest = logit_beta.shares(eta, law)
+    doubt = (1.0 + abs(eta)) * abs(law.a * rest - law.b * share) + 2.0 * abs(log_total)
+    return where((doubt < 2e4 * (1.0 + 0.1 * abs(result))) & (abs(eta) < 500.0), result, math.nan)
+
+
+@jitable
+def _log_density(y: Lanes, q: Quotient) -> Lanes:
+    law, typical, lower, upper = _uncut(q)
+    eta, log_total = log((y + q.background) / typical), logit_beta.log_masses(lower, upper, law)[1]
+    result = logit_beta.log_density(eta, law) - log_total - log(y + q.background)
+    return where((y < q.lower) | (y > q.upper), -math.inf, _if_sound(result, eta, log_total, law))
+
+
+@jitable
+def _log_tail(y: Lanes, sign: Lanes, q: Quotient) -> Lanes:
+    law, typical, lower, upper = _uncut(q)
+    eta = log((y + q.background) / typical)
+    below, above = (
+        logit_beta.log_masses(lower, eta, law)[1],
+        logit_beta.log_masses(eta, upper, law)[1],
+    )
+    log_total = log_add(below, above)
+    result = -log_add(0.0 * y, sign * (above - below))
+    result = _if_sound(result, eta, log_total, law) + 0.0 * (below + above)
+    result = where(y <= q.lower, where(sign > 0.0, -math.inf, 0.0), result)
+    return where(y >= q.upper, where(sign > 0.0, 0.0, -math.inf), result)
+
+
+@jitable
+def _quantile(probability: Lanes, sign: Lanes, q: Quotient) -> Lanes:
+    """As a quantile of the law before it was cut, unless that is lost in the lower end."""
+    at_end = (probability == 0.0) | (probability == 1.0)
+    result = where(sign * (probability - 0.5) < 0.0, q.lower, q.upper)
+    if not any_of(~at_end):  # the open end of a one-sided limit
+        return result
+    law, typical, lower, upper = _uncut(q)
+    below, inside, above = logit_beta.log_masses(lower, upper, law)
+    own, rest = log(probability) + inside, log1p(-probability) + inside
+    below = log_add(where(sign > 0.0, own, rest), below)
+    above = log_add(where(sign > 0.0, rest, own), above)
+    log_p = minimum(below, above)
+    log_p = where((log_p > -1e4) & ~at_end, log_p, math.nan)
+    eta = logit_beta.quantile(log_p, where(below < above, 1.0, -1.0), law)
+    sound = (eta - lower > 1e-5 * (1.0 + abs(eta))) & (eta < upper)
+    return where(at_end, result, where(sound, typical * exp(eta) - q.background, math.nan))
+
+
+@inlined
+def _far_above(a: Lanes, x: Lanes) -> tuple[Lanes, Lanes]:
+    """The mean and variance of a gamma variable's excess over x, by Legendre's fraction."""
+    rest = 0.0 * x
+    for k in range(_FRACTION_TERMS, 1, -1):
+        rest = k * (a - k) / (x - a + (2 * k + 1) + rest)
+    mean = 1.0 + (a - 1.0) / (x - a + 3.0 + rest)
+    return mean, (mean - 1.0) * (3.0 + rest - mean) + 1.0
+
+
+@jitable
+def _moments(q: Quotient) -> tuple[Lanes, Lanes]:
+    """The mean and standard deviation, where they do not cancel."""
+    size, start = q.unit * where(q.b < ENDLESS, q.b, 1.0), (q.lower + q.background) * q.unit
+    far = (q.b >= ENDLESS) & (q.upper == math.inf) & (start > q.a + 5.0 * sqrt(q.a) + 5.0)
+    mean = variance = math.nan + q.a
+    if any_of(~far):
+        law, _, lower, upper = _uncut(q)
+        count, error, variance = natural.count_moments(lower, upper, law, 1.0 + 0.0 * q.a)
+        mean = count / size - q.background
+        mean = where(error < 1e-11 * size * (mean - q.lower), mean, math.nan)
+    if any_of(far):
+        excess, squared = _far_above(q.a, start)
+        mean, variance = where(far, q.lower + excess / size, mean), where(far, squared, variance)
+    return where(q.b > 1.0, mean, math.nan), where(q.b > 2.0, sqrt(variance) / size, math.nan)
+
+
 class Excess(Bounded):
     """The posterior of a signal above a background, or of a ratio of two Poisson rates."""
 
     _parameters: Quotient
 
     @cached_property
-    def _natural(self) -> natural.Natural:
-        """The law and the ends of the log of the outcome with its background."""
-        a, b, unit, background, lower, upper = self._parameters
-        with np.errstate(divide="ignore"):
-            ends = np.log(lower + background), np.log(upper + background)
-        return natural.Natural(natural.law_of(a, b, unit), natural.OPEN, *ends)
-
-    @cached_property
     def _scale_and_step(self) -> tuple[Values, Values]:
         """A typical excess, and how much its logarithm varies."""
-        a, b, _, background, lower, upper = self._parameters
-        base, centre = lower + background, np.exp(self._natural.own.centre)
+        a, b, unit, background, lower, upper = self._parameters
+        odds = np.maximum(a, 0.5) / np.maximum(b, 0.5)
+        base, centre = lower + background, odds * np.where(b < ENDLESS, 1.0, ENDLESS) / unit
         top = np.maximum(centre, base)
-        odds = self._natural.own.odds * top / centre
+        odds = odds * (top / centre)
         steepness = np.sqrt(np.minimum(a, b) + 0.5) + np.maximum((b * odds - a) / (1 + odds), 0)
         scale = np.minimum(top - base + top / steepness, upper - lower)
         return scale, np.minimum(1.0, (base + scale) / (steepness * scale))
@@ -95,50 +176,19 @@ class Excess(Bounded):
     def support(self) -> Interval:
         return self._between(self._parameters.lower, self._parameters.upper)
 
-    def _by_parts(self) -> tuple[Values, Values]:
-        """The mean and standard deviation, in the gamma rows where they do not cancel."""
-        _, b, unit, background, lower, _ = self._parameters
-        law, _, *ends = self._natural
-        count, error, variance = natural.count_moments(law, *ends)
-        mean, unit = count / unit - background, np.where(b < ENDLESS, np.nan, unit)
-        sound = error < 1e-11 * unit * (mean - lower)
-        return np.where(sound, mean, np.nan), np.sqrt(variance) / unit
-
     def mean(self) -> Values:
-        return self._or_integrated(self._by_parts()[0], "mean")
+        return self._or_integrated(run(_moments, self._parameters, outputs=2)[0], Bounded.mean)
 
     def std(self) -> Values:
-        return self._or_integrated(self._by_parts()[1], "std")
+        return self._or_integrated(run(_moments, self._parameters, outputs=2)[1], Bounded.std)
 
-    @np.errstate(all="ignore")
+    def _log_density(self, y: Values) -> Values:
+        return self._or_integrated(run(_log_density, y, self._parameters), Bounded._log_density, y)
+
+    def _log_tail(self, y: Values, sign: float) -> Values:
+        quick = run(_log_tail, y, sign, self._parameters)
+        return self._or_integrated(quick, partial(Bounded._log_tail, sign=sign), y)
+
     def _quantile(self, probability: Values, sign: float) -> Values:
-        """As a quantile of the law before it was cut, unless that is lost in the lower end."""
-        first, last = self.support()[:: int(sign)]
-        if not np.any(probability):  # the open end of a one-sided limit
-            return first + probability
-        law, _, lower, upper = self._natural
-        log_total, log_below, log_above = self._log_masses
-        own, rest = np.log(probability) + log_total, np.log1p(-probability) + log_total
-        inside_below, inside_above = (own, rest)[:: int(sign)]
-        below, above = run(log_add, log_below, inside_below), run(log_add, log_above, inside_above)
-        log_p = np.minimum(below, above)
-        log_p = np.where((law.a > 0) & (law.b > 0) & (log_p > -1e4), log_p, np.nan)
-        eta = run(logit_beta.quantile, log_p, np.where(below < above, 1.0, -1.0), law)
-        sound = (eta - lower > 2e-6 * (1 + np.abs(eta))) & (eta < upper)
-        quick = np.where(sound, np.exp(eta) - self._parameters.background, np.nan)
-        quick = np.where(probability == 0, first, np.where(probability == 1, last, quick))
-
-        def careful(rows: Quotient, chance: Values) -> Values:
-            return Bounded._quantile(self._unchecked(rows), chance, sign)
-
-        return fill_gaps(quick, careful, self._parameters, probability)
-
-    @cached_property
-    def _log_masses(self) -> tuple[Values, Values, Values]:
-        """Of the whole law between the ends, below them and above them."""
-        law, _, lower, upper = self._natural
-        law = law._replace(a=np.where((law.a > 0) & (law.b > 0), law.a, np.nan))
-        below = natural.log_mass(law, -math.inf, np.where(lower > -math.inf, lower, np.nan))
-        above = natural.log_mass(law, np.where(upper < math.inf, upper, np.nan), math.inf)
-        beyond = np.fmax(below, -math.inf), np.fmax(above, -math.inf)
-        return natural.log_mass(law, lower, upper), *beyond
+        quick = run(_quantile, probability, sign, self._parameters)
+        return self._or_integrated(quick, partial(Bounded._quantile, sign=sign), probability)

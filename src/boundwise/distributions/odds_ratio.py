@@ -13,7 +13,7 @@ from boundwise._numerics.elementary import exp, log_add
 from boundwise._numerics.lanes import Lanes, minimum, sqrt
 from boundwise._numerics.logit_beta import Law
 from boundwise._numerics.quadrature import integrate
-from boundwise._truncated.natural import noise_at
+from boundwise._truncated.natural import Natural, Window, density, noise_at
 from boundwise.distributions.base import Interval
 from boundwise.distributions.bounded import Bounded
 
@@ -37,8 +37,20 @@ def _weight(difference: Lanes, _: Lanes, setting: tuple[Law, Law, Lanes]) -> tup
     return total, exp(minimum(difference, 300.0))
 
 
+class _Convolution(Density):
+    """Its moments need an integral within an integral, but its masses only one."""
+
+    def _integrate(self, start: Any, end: Any, order: float = 0.0, about: Any = 0.0) -> Any:
+        if order:
+            return super()._integrate(start, end, order, about)
+        first, second, _ = self._weight.parameters
+        lower, upper = np.minimum(start, end), np.maximum(start, end)
+        window = Window(second, np.where(lower < upper, lower, np.nan), upper)
+        return np.where(lower == upper, -math.inf, density(Natural(first, window)).log_total), 0.0
+
+
 class OddsRatio(Bounded):
-    """The density of its logarithm is a convolution, so each integral has another inside it."""
+    """The density of its logarithm is the convolution of those of the two log odds."""
 
     _parameters: tuple[Law, Law, Any, Any]
     """The laws of the two log odds, and the ends of their odds ratio."""
@@ -51,7 +63,8 @@ class OddsRatio(Bounded):
         sizes = [np.minimum(law.a, law.b) + 0.5 for law in (first, second)]
         noise = noise_at(guess, sum(sizes), upper - lower)
         step = 1.5 / np.sqrt(np.minimum(*sizes))
-        return Density(Weight(_weight, (first, second, noise), guess, step, lower, upper, noise))
+        weight = Weight(_weight, (first, second, noise), guess, step, lower, upper, noise)
+        return _Convolution(weight)
 
     def _location_and_scale(self) -> tuple[Values, Values]:
         return 0.0, 1.0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.logit_beta import ENDLESS
+from boundwise._numerics.runner import run
 from boundwise._truncated import natural
 from boundwise._truncated.natural import Natural
 from boundwise.distributions.base import Interval, Shape
@@ -33,7 +33,7 @@ class Marginal(Bounded):
 
     @cached_property
     def _mean(self) -> Values:
-        return self._make_density().moment(1.0)
+        return self._density.moment(1.0)
 
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         return self._from_variable(natural.draw(self._parameters, size, rng))
@@ -46,17 +46,16 @@ class Rate(Marginal):
         return self._between(0.0, math.inf)
 
     def _by_parts(self) -> tuple[Values, Values]:
-        own, other = self._parameters.own, self._parameters.other
-        first, second = (law.odds * ENDLESS * np.exp(-law.centre) for law in (own, other.law))
-        ratio = natural.law_of(own.a, other.law.a, first / second)
-        mean, error, variance = natural.count_moments(ratio, other.lower, other.upper)
+        own, (_, *ends) = self._parameters[:2]
+        first, ratio = natural.exposure_of(own), natural.ratio_of(self._parameters)
+        mean, error, variance = run(natural.count_moments, *ends, ratio, 0.0, outputs=3)
         return np.where(error < 1e-11 * mean, mean, np.nan) / first, np.sqrt(variance) / first
 
     def mean(self) -> Values:
-        return self._or_integrated(self._by_parts()[0], "mean")
+        return self._or_integrated(self._by_parts()[0], Bounded.mean)
 
     def std(self) -> Values:
-        return self._or_integrated(self._by_parts()[1], "std")
+        return self._or_integrated(self._by_parts()[1], Bounded.std)
 
 
 class Proportion(Marginal):

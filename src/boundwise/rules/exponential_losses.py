@@ -12,7 +12,8 @@ from boundwise._checks import Values
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import clip, exp, expm1, log
-from boundwise._numerics.lanes import Lanes, Mask, any_of, minimum, polynomial, where
+from boundwise._numerics.lanes import Lanes, Mask, any_of, minimum, where
+from boundwise._numerics.logit_beta import exp_remainder
 from boundwise._numerics.quadrature import gauss_legendre
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import run
@@ -21,7 +22,6 @@ from boundwise._truncated.anchored import Anchored, anchored, mass, moments
 from boundwise._truncated.selection import Selection, given, truncated_part
 
 _NODES, _WEIGHTS = gauss_legendre(4)
-_EXP_REMAINDER = tuple(1 / math.factorial(k) for k in range(8, 1, -1))
 
 
 @inlined
@@ -71,11 +71,9 @@ def _over_precision(y: Lanes, order: Lanes, arguments: tuple[Any, ...]) -> tuple
     a, t, law, df, gentle = arguments
     v = exp(y)
     outside, left, right, tilt = v * law.outside, v * law.left, v * law.right, a * law.rho
-    remainder = where(
-        abs(y) < 0.02, 4.0 * y * y * polynomial(2.0 * y, _EXP_REMAINDER), v * v - 1.0 - 2.0 * y
-    )
     gain = a * (v * t + 0.5 * a * law.rest * law.rest)
-    log_weight = gain - 0.5 * (df + 1.0) * remainder + _log_mass(outside + tilt, left, right)
+    log_weight = gain - 0.5 * (df + 1.0) * exp_remainder(2.0 * y)
+    log_weight = log_weight + _log_mass(outside + tilt, left, right)
     value = 0.0 * y
     if any_of((order > 0.0) & (gentle > 0.0)):
         exponent = gain - tilt * _mean_over_tilts(tilt, outside, left, right)
@@ -116,7 +114,7 @@ def linex_estimated(a: float, law: Selection) -> Values:
         return log_ratio / (a * spread), math.nan
 
     guess = linex_known(a, law)
-    return unit * solve(imbalance, None, guess, 0.05 * spread, -math.inf, math.inf, 1e-9)
+    return unit * solve(imbalance, None, guess, 0.05 * spread, -math.inf, math.inf, 1e-11)
 
 
 @jitable

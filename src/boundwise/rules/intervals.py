@@ -23,6 +23,8 @@ from boundwise._problem import (
 )
 from boundwise._truncated.interval import Cut, shortest
 from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.shortest import shortest_by_newton
+from boundwise.distributions.skewed import Skewed
 from boundwise.distributions.truncated import Truncated
 from boundwise.rules import calibration
 from boundwise.rules.estimates import raw_estimate
@@ -35,7 +37,11 @@ def credible(posterior: Distribution, level: Values, kind: str, side: str) -> In
         return Interval(posterior._quantile(0 * level, 1.0), posterior._quantile(level, 1.0))
     if side == "lower":
         return Interval(posterior._quantile(level, -1.0), posterior._quantile(0 * level, -1.0))
-    return posterior.interval(level) if kind == "equal-tailed" else posterior._shortest(level)
+    if kind == "equal-tailed":
+        return posterior.interval(level)
+    if isinstance(posterior, Skewed):
+        return shortest_by_newton(posterior, level)
+    return posterior._shortest(level)
 
 
 def critical_value(level: Values, side: str, df: Values | None) -> Values:

@@ -7,15 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values, as_floats, refuse
+from boundwise._numerics import law
+from boundwise._numerics.compiler import inlined, jitable
+from boundwise._numerics.elementary import exp, expm1, hypot, log, log_add
+from boundwise._numerics.lanes import Lanes, sqrt
+from boundwise._numerics.logit_beta import exp_remainder
+from boundwise._numerics.quadrature import find_peak, integrate
 from boundwise._numerics.roots import solve
+from boundwise._numerics.runner import run
 from boundwise._problem import Problem
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.rules.estimates import raw_estimate
-from boundwise.rules.intervals import critical_value
 from boundwise.rules.pvalues import require_half_line
 
 # A detection limit this many standard uncertainties away is taken not to exist.
 _UNREACHABLE = 1e12
+_LARGEST_DF = 1e18  # σ is then as good as known
 
 
 class Limits(NamedTuple):
@@ -85,25 +92,45 @@ def characteristic_limits(
 
 def _factors(alpha: Values, beta: Values, df: Values | None) -> tuple[Values, Values]:
     """The standard uncertainties from the bound to the threshold, and from there to the limit."""
-    k_alpha = critical_value(1 - alpha, "upper", df)
-    k_beta = critical_value(1 - beta, "upper", None)
     if df is None:
-        return k_alpha, k_beta
-    from scipy.special import nctdtr
+        return run(law.isf, alpha, None), run(law.isf, beta, None)
+    rows: Any = ...
+    if not (np.ndim(alpha) or np.ndim(beta)):
+        df, rows = np.unique(df, return_inverse=True)
+    t = run(law.isf, alpha, df)
+    return t[rows], (run(_non_centrality, t, beta, np.minimum(df, _LARGEST_DF)) - t)[rows]
 
-    # With an estimated σ the limit is the non-centrality at which the t test has power 1 − beta.
-    rows: Any
-    degrees, rows = np.unique(np.minimum(df, 1e9), return_inverse=True)
-    if np.ndim(alpha) or np.ndim(beta):
-        degrees, rows = np.minimum(df, 1e9), ...
-    t = critical_value(1 - alpha, "upper", degrees)
 
-    def power_gap(shift: Values, _: None) -> tuple[Values, float]:
-        return 1 - nctdtr(degrees, shift, t) / beta, math.nan
+@inlined
+def _undetected(y: Lanes, test: tuple[Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    """The weight of y = log(estimated σ/true σ), times the chance of then staying below t."""
+    t, shift, df = test
+    growth = expm1(y)
+    log_scale = -df * (exp_remainder(y) + 0.5 * growth * growth)
+    return log_scale + law.log_sf(shift - t * exp(y), None), 0.0
 
-    with np.errstate(all="ignore"):
-        shift = solve(power_gap, None, t + k_beta, 1.0, -math.inf, math.inf, 1e-10)
-    return k_alpha, (shift - t)[rows]
+
+@jitable
+def _log_undetected(t: Lanes, shift: Lanes, df: Lanes) -> Lanes:
+    test, far, total = (t, shift, df), math.inf + 0.0 * df, -math.inf + 0.0 * df
+    peak, step = find_peak(_undetected, test, 0.0 * df, 1.0 / sqrt(df), -far, far)
+    for end in (-far, far):
+        total = log_add(integrate(_undetected, test, peak, end, step, 1e-12 + 0.0 * df)[0], total)
+    return total
+
+
+@inlined
+def _spare_power(shift: Lanes, test: tuple[Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    return test[1] - _log_undetected(test[0], shift, test[2]), math.nan
+
+
+@jitable
+def _non_centrality(t: Lanes, beta: Lanes, df: Lanes) -> Lanes:
+    """The true value, in true standard errors, at which the t test has power 1 − beta."""
+    wanted = log(beta) + _log_undetected(0.0 * t, -math.inf + 0.0 * t, df)
+    spread, far = hypot(1.0, t / sqrt(2.0 * df)), math.inf + 0.0 * t
+    guess = t + law.isf(beta, None) * spread
+    return solve(_spare_power, (t, wanted, df), guess, 0.1 * spread, -far, far, 1e-10)
 
 
 @np.errstate(all="ignore")

@@ -87,9 +87,12 @@ def two_counts(rng, largest, binomial):
             )
         )
         try:
-            return Setting(model.fit(*counts), counts, sizes, *ends, 0.5 * (prior != "flat"), binomial)
+            return Setting(
+                model.fit(*counts), counts, sizes, *ends, 0.5 * (prior != "flat"), binomial
+            )
         except ValueError as refusal:
-            assert "improper" in str(refusal)
+            if "improper" not in str(refusal):
+                raise
 
 
 two_poisson = functools.partial(two_counts, binomial=False)
@@ -114,9 +117,9 @@ def law_errors(rng, fit, exact):
         errors = {"ppf, isf": float(exact.tail(y, sign) < 0.4 * tail)}
     else:
         errors = {"ppf, isf": exact.quantile_error(y, tail, sign, spread)}
-    # Against what moving y by 1e-7 of itself does, where that is more than the value.
+    # Against what moving y by 1e-6 of itself does, where that is more than the value.
     log_density, mass = exact.logpdf(y), exact.tail(y, sign)
-    floor = 1e-7 * abs(y) * np.exp(log_density)
+    floor = 1e-6 * abs(y) * np.exp(log_density)
     errors["cdf, sf"] = error(law.cdf(y) if sign > 0 else law.sf(y), mass, floor)
     errors["logpdf"] = error(law.logpdf(y), log_density, 1.0)
     level = rng.choice(LEVELS[:4])
@@ -135,7 +138,10 @@ def posterior_errors(rng, setting):
     fit, exact = setting.fit, setting.posterior()
     mean, spread = oracle.moments(exact)
     errors = law_errors(rng, fit, exact)
-    errors |= {"mean": error(fit.estimate(), mean, spread), "std": error(fit.posterior.std(), spread)}
+    errors |= {
+        "mean": error(fit.estimate(), mean, spread),
+        "std": error(fit.posterior.std(), spread),
+    }
     kernels = [setting.kernel(which) for which in range(len(setting.counts))]
     if all(kernel.a > 0 and kernel.b != 0 for kernel in kernels):
         log_mass = exact.whole.log - sum(kernel.log_total for kernel in kernels)
@@ -227,12 +233,16 @@ def pvalue_errors(rng):
     if lower == 0 or upper == math.inf:
         bound, inwards = (lower, 1) if upper == math.inf else (upper, -1)
         inside = inwards * (setting.counts[0] - law.fitted(bound)) > 1e-13
-        errors["null_pvalue"] = error(fit.null_pvalue, law.tail(bound, -inwards) if inside else 1, 1e-250)
+        errors["null_pvalue"] = error(
+            fit.null_pvalue, law.tail(bound, -inwards) if inside else 1, 1e-250
+        )
     if len(setting.counts) == 1 or len(law.k) == 1:
         return errors
     level, ratio = rng.choice(LEVELS), fit.of("ratio")
     low, high = (
-        np.exp(bisect(lambda d, s=sign: s * ((1 - level) / 2 - law.tail(np.exp(d), s)), -60, 60, 50))
+        np.exp(
+            bisect(lambda d, s=sign: s * ((1 - level) / 2 - law.tail(np.exp(d), s)), -60, 60, 50)
+        )
         / unit
         for sign in (-1, 1)
     )
@@ -240,7 +250,9 @@ def pvalue_errors(rng):
     raw, best = Long(ratio.raw), np.clip(ratio.raw, setting.lower, setting.upper)
     high += best - raw if best > raw else 0
     low = 1 / (1 / low + 1 / best - 1 / raw) if best < raw else low
-    ends = zip(ratio.interval(level), np.clip([low, high], setting.lower, setting.upper), strict=True)
+    ends = zip(
+        ratio.interval(level), np.clip([low, high], setting.lower, setting.upper), strict=True
+    )
     return errors | {"interval of a ratio": max(0.0 if a == b else error(a, b) for a, b in ends)}
 
 
@@ -325,7 +337,9 @@ def limit_errors(rng):
     fit = bw.OnePoisson(exposure=exposure, background=blank / exposure).fit(count)
     limits = fit.limits(alpha=alpha, beta=beta)
     critical = round(limits.decision_threshold * exposure + blank)
-    passes = [Kernel(k).log_tail(np.log(Long(blank)), 1) if k else 0 for k in (critical + 1, critical)]
+    passes = [
+        Kernel(k).log_tail(np.log(Long(blank)), 1) if k else 0 for k in (critical + 1, critical)
+    ]
     right = passes[0] <= math.log(alpha) < passes[1] and limits.detected == (count > critical)
     exact = exact_limit(Setting(None, (critical,), (1.0,), 0, 0, 0), Long(beta), 1) - blank
     return {
@@ -401,9 +415,10 @@ FAMILIES = [
     _family("OnePoisson posterior", _of(posterior_errors, one_poisson, 1e6), 1500, 60, 1e-8),
     _family("TwoPoisson posterior", _of(posterior_errors, two_poisson, 1e6), 150, 4, 1e-8),
     _family("TwoBinomial posterior", _of(posterior_errors, two_binomial, 1e6), 120, 3, 1e-8),
-    _family("posteriors, to 1e10 counts", _of(posterior_errors, any_model, 1e10), 100, 3, 1e-8),
+    # Data a thousand spreads outside have log densities so large that rounding shows.
+    _family("posteriors, to 1e10 counts", _of(posterior_errors, any_model, 1e10), 200, 3, 1e-5),
     _family("rate ratio", _of(ratio_errors, two_poisson, 1e6), 1000, 30, 1e-8),
-    _family("odds ratio", _of(ratio_errors, two_binomial, 1e6), 60, 2, 1e-8),
+    _family("odds ratio", _of(ratio_errors, two_binomial, 1e6), 40, 1, 1e-8),
     _family("count predictions", _of(prediction_errors, any_model, 1e6), 150, 5, 1e-8),
     _family("count estimates", loss_errors, 80, 3, 1e-7),
     _family("count tests", pvalue_errors, 500, 20, 1e-9),

@@ -12,7 +12,7 @@ from boundwise._truncated.interval import Cut
 from boundwise._truncated.natural import OPEN, Natural, Window
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either
-from boundwise.distributions.counts import Count, Mixed, PluggedIn, Trials
+from boundwise.distributions.counts import Count, CutNegativeBinomial, Mixed, PluggedIn, Trials
 from boundwise.distributions.excess import Excess, Quotient
 from boundwise.distributions.odds_ratio import OddsRatio
 from boundwise.distributions.rates import Proportion, Rate
@@ -73,7 +73,8 @@ def _trials(problem: Counts, size: Values) -> Trials:
 
 def posterior_predictive(problem: Counts, size: Values) -> Count:
     """The Bayes prediction under Kullback–Leibler loss."""
-    return Mixed._unchecked((_trials(problem, size), _natural(problem)))
+    family = Mixed if problem.second else CutNegativeBinomial
+    return family._unchecked((_trials(problem, size), _natural(problem)))
 
 
 def natural_plug_in(problem: Counts, size: Values) -> Count:

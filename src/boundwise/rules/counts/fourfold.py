@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics import logit_beta
 from boundwise._numerics.compiler import inlined, jitable
-from boundwise._numerics.elementary import clip, hypot, log1p
+from boundwise._numerics.elementary import clip, exp, hypot, log1p
 from boundwise._numerics.integers import first_where
 from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, sqrt, where
+from boundwise._numerics.logit_beta import ENDLESS, Law
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import largest, run
 
@@ -72,6 +74,22 @@ def _deviance(lower: Lanes, upper: Lanes, table: Table) -> Lanes:
 @jitable
 def _tail(odds: Lanes, sign: Lanes, table: Table) -> tuple[Lanes, Lanes]:
     """P(K ≤ count) for `sign` 1 or P(K ≥ count) for −1, and its log's slope in the log odds."""
+    count, first, _, total = table
+    # Many Poisson events would make the sum long, and their tail is a beta or gamma one.
+    many = (first >= ENDLESS) & (minimum(count, total - count) > 30.0) & (odds > 0.0)
+    many = many & (odds < math.inf)
+    chance, slope = _summed_tail(where(many, math.nan, odds), sign, table)
+    if any_of(many):
+        more, unit = where(sign > 0.0, 1.0, 0.0), odds * where(total < ENDLESS, 1.0, ENDLESS)
+        law = Law(*logit_beta.law_of(count + more, total - count + (1.0 - more), unit))
+        log_tail = logit_beta.log_tail(where(many, 0.0, math.nan), -sign, law)
+        hazard = exp(logit_beta.log_density(0.0 * count, law) - log_tail)
+        chance, slope = where(many, exp(log_tail), chance), where(many, -sign * hazard, slope)
+    return chance, slope
+
+
+@inlined
+def _summed_tail(odds: Lanes, sign: Lanes, table: Table) -> tuple[Lanes, Lanes]:
     count, first, second, total = table
     lowest, highest = _support(table)
     own, own_moment, other, other_moment = 1.0, 0.0, 0.0, 0.0
