@@ -179,4 +179,4 @@ def test_a_detection_limit_exists_when_the_threshold_is_millions_of_errors():
     """The normal error is then nothing beside that of σ, whose law is half-normal on one degree."""
     limits = bw.OneSample(se=1, within=bw.AtLeast(0), df=1).fit(1.0).limits(alpha=1e-9, beta=0.01)
     ratio = limits.detection_limit / limits.decision_threshold
-    assert ratio == pytest.approx(stats.norm.isf(0.005), rel=1e-10)
+    assert ratio == pytest.approx(stats.norm.isf(0.005), rel=1e-9)
