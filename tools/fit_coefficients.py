@@ -19,10 +19,17 @@ def mills_remainder(a):
     return 1 / (mp.npdf(a) / mp.ncdf(-a) - a) - a
 
 
-def rational(function, degree):
-    """P/Q on [0, inf) with Q one degree higher, by reweighted least squares in relative error."""
+def deviate_ratio(u):
+    """z/h, where h = −log(2·Q(z)) and u = √(h + 1) − 1."""
+    h = u * (u + 2)
+    return mp.sqrt(2) * mp.erfinv(-mp.expm1(-h)) / h
+
+
+def rational(function, degree, end=mp.inf):
+    """P/Q on [0, end] with Q one degree higher, by reweighted least squares in relative error."""
     count = 20 * degree
-    nodes = [4 * mp.tan(mp.pi * (i + 0.5) / (2 * count)) ** 2 for i in range(count)]
+    tangents = [mp.tan(mp.pi * (i + 0.5) / (2 * count)) for i in range(count)]
+    nodes = [1 / (1 / (4 * t**2) + 1 / end) for t in tangents]
     values = [function(a) for a in nodes]
     below = [mp.binomial(degree + 1, j) / 4**j for j in range(degree + 1, -1, -1)]
     for _ in range(6):
@@ -46,6 +53,7 @@ def rational(function, degree):
 def main():
     tiny = mp.mpf(10) ** -40
     above, below = rational(mills_remainder, 10)
+    deviate = rational(deviate_ratio, 9, mp.mpf(6))
     tables = {
         ("EXPM1", "expm1(r)/r for |r| <= log(2)/2"): chebyshev(
             lambda r: mp.expm1(r) / r, -0.3467, 0.3466, 12
@@ -55,6 +63,11 @@ def main():
         ),
         ("MILLS_ABOVE", "g = ABOVE/BELOW in Q(a)/pdf(a) = 1/(a + 1/(a + g)), for a >= 0"): above,
         ("MILLS_BELOW", "All are positive, so evaluation never cancels"): below,
+        (
+            "DEVIATE_ABOVE",
+            "z/h = ABOVE/BELOW in powers of sqrt(h + 1) - 1 <= 6, if 2 Q(z) = exp(-h)",
+        ): deviate[0],
+        ("DEVIATE_BELOW", "Its denominator"): deviate[1],
     }
     text = '"""Written by tools/fit_coefficients.py. Highest power first."""\n'
     for (name, meaning), values in tables.items():

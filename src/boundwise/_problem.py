@@ -56,7 +56,7 @@ def _geometry(x: Lanes, se: Lanes, other: Other | None) -> tuple[Lanes, Lanes, L
     along = se - other.corr * other.se
     across = other.se * sqrt((1.0 - other.corr) * (1.0 + other.corr))
     spread = hypot(along, across)
-    return x - other.x, spread, along / spread, across / spread
+    return x - other.x, spread, along / spread, across * (1.0 / spread)
 
 
 @inlined
@@ -103,7 +103,8 @@ def _transfer(delta: Lanes, problem: Problem, other: Other | None) -> Lanes:
         return delta
     d, spread, rho, _ = geometry(problem)
     k = rho * problem.se / spread
-    remainder = (other.se / spread) * ((other.se - other.corr * problem.se) / spread)
+    unit = 1.0 / spread
+    remainder = (other.se * unit) * ((other.se - other.corr * problem.se) * unit)
     # Two forms of one sum: take the one whose terms are smaller, so that less cancels.
     moved = k * (delta - d)
     kept = remainder * problem.x
@@ -133,12 +134,12 @@ def selection_of(future: Future) -> Selection:
     shape = interval.standardise(cut)
     noise = sqrt(future.power) * future.sd
     total = hypot(problem.se, noise)
-    share = problem.se / total
+    share, added = problem.se / total, noise / total
     return Selection(
         restricted_mle(problem),
         _posterior_scale(total, problem.estimated, 0.0)[0],
         rho * share,
-        maximum(hypot(rest * share, noise / total), 1e-100),
+        maximum(sqrt((rest * share) * (rest * share) + added * added), 1e-100),
         where(cut.centre > cut.upper, -shape.a, shape.a),
         shape.left,
         shape.right,

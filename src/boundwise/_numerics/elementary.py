@@ -8,15 +8,14 @@ from numba.extending import overload
 
 from boundwise._numerics import coefficients
 from boundwise._numerics.compiler import OPTIONS, inlined
+from boundwise._numerics.exponents import binary_exponent, times_power_of_two
 from boundwise._numerics.lanes import (
     Kernel,
     Lanes,
-    binary_exponent,
     floor,
     maximum,
     minimum,
     polynomial,
-    power_of_two,
     sqrt,
     where,
 )
@@ -45,11 +44,7 @@ def exp(x: Lanes) -> Lanes:
     x = minimum(maximum(x, -746.0), 710.0)
     k = floor(x * (1 / math.log(2.0)) + 0.5)
     r = (x - k * _LOG_2_HIGH) - k * _LOG_2_LOW
-    # Two factors, because 2**k itself may be out of range when the result is not.
-    half = floor(0.5 * k)
-    return (
-        (1.0 + r * polynomial(r, coefficients.EXPM1)) * power_of_two(half) * power_of_two(k - half)
-    )
+    return times_power_of_two(1.0 + r * polynomial(r, coefficients.EXPM1), k)
 
 
 @_uncompiled_is(np.expm1)
@@ -59,13 +54,9 @@ def expm1(x: Lanes) -> Lanes:
 
 @_uncompiled_is(np.log)
 def log(x: Lanes) -> Lanes:
-    # Rescaling brings subnormal and huge numbers within reach of the exponent's bits.
-    shift = where(x < 1.0, 64.0, -64.0)
-    scaled = x * where(x < 1.0, 2.0**64, 2.0**-64)
-    k = binary_exponent(scaled * math.sqrt(2.0))
-    m = scaled * power_of_two(-k)
+    k = binary_exponent(x * math.sqrt(0.5)) + 1.0
+    m = times_power_of_two(x, -k)
     s = (m - 1.0) / (m + 1.0)
-    k = k - shift
     result = k * _LOG_2_HIGH + (s * polynomial(s * s, coefficients.LOG) + k * _LOG_2_LOW)
     return where(x > 0.0, where(x < math.inf, result, x), where(x == 0.0, -math.inf, math.nan))
 

@@ -10,6 +10,7 @@ must not depend on its neighbours, so a loop freezes the rows that have finished
 as finished. Compiled, everything here also accepts plain floats.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -21,9 +22,6 @@ from boundwise._numerics import simd
 Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 Kernel: TypeAlias = Callable[..., Any]
-
-_MANTISSA_BITS = 52
-_EXPONENT_BIAS = 1023
 
 
 def where(condition: Mask, if_true: Lanes, if_false: Lanes) -> Lanes:
@@ -50,7 +48,7 @@ def least_of(x: Lanes) -> float:
 
 
 def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
-    """Horner's rule, highest power first."""
+    """Highest power first."""
     return np.polyval(coefficients, x)
 
 
@@ -66,40 +64,21 @@ def copysign(size: Lanes, sign: Lanes) -> Lanes:
     return np.copysign(size, sign)
 
 
-def power_of_two(k: Lanes) -> Lanes:
-    """2**k for a whole number k from -1022 to 1023."""
-    return np.exp2(k)
-
-
-def binary_exponent(x: Lanes) -> Lanes:
-    """floor(log2(x)) for a positive normal number."""
-    return np.frexp(x)[1] - 1.0
-
-
 def _pick(comparison: str) -> Kernel:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, b, a), b, a)
 
 
 def _emit_polynomial(builder: Any, x: Any, *coefficients: Any) -> Any:
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = simd.llvm("fmuladd")(builder, total, x, coefficient)
-    return total
+    def horner(x: Any, first: Any, *rest: Any) -> Any:
+        multiply_add = simd.llvm("fmuladd")
+        return functools.reduce(lambda total, c: multiply_add(builder, total, x, c), rest, first)
 
-
-def _emit_power_of_two(builder: Any, k: Any) -> Any:
-    # Adding 2**52 leaves a small whole number in the lowest bits of the mantissa.
-    biased = builder.fadd(k, simd.constant(k.type, 2.0**_MANTISSA_BITS + _EXPONENT_BIAS))
-    bits = simd.as_bits(builder, biased)
-    return builder.bitcast(builder.shl(bits, simd.constant(bits.type, _MANTISSA_BITS)), k.type)
-
-
-def _emit_binary_exponent(builder: Any, x: Any) -> Any:
-    bits = simd.as_bits(builder, x)
-    biased = builder.lshr(bits, simd.constant(bits.type, _MANTISSA_BITS))
-    carrier = simd.as_bits(builder, simd.constant(x.type, 2.0**_MANTISSA_BITS))
-    offset = simd.constant(x.type, 2.0**_MANTISSA_BITS + _EXPONENT_BIAS)
-    return builder.fsub(builder.bitcast(builder.or_(biased, carrier), x.type), offset)
+    if len(coefficients) < 8:
+        return horner(x, *coefficients)
+    # Odd and even powers make two chains that run side by side. The last step rounds as Horner's.
+    *higher, constant = coefficients
+    halves = higher[len(higher) % 2 :: 2], higher[1 - len(higher) % 2 :: 2]
+    return horner(x, *(horner(builder.fmul(x, x), *half) for half in halves), constant)
 
 
 def _emit_any_of(builder: Any, mask: Any) -> Any:
@@ -116,5 +95,3 @@ simd.primitive(polynomial, _emit_polynomial)
 simd.primitive(sqrt, simd.llvm("sqrt"))
 simd.primitive(floor, simd.llvm("floor"))
 simd.primitive(copysign, simd.llvm("copysign"))
-simd.primitive(power_of_two, _emit_power_of_two)
-simd.primitive(binary_exponent, _emit_binary_exponent)

@@ -9,7 +9,7 @@ import math
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, expm1, hypot, log, log1p
 from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, sqrt, where
-from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_tail
+from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_deviate, normal_tail
 from boundwise._numerics.student import student_peak, student_tail
 
 _MAX_STEPS = 30
@@ -80,7 +80,9 @@ def sf(z: Lanes, df: Lanes | None) -> Lanes:
 
 @jitable
 def isf(q: Lanes, df: Lanes | None) -> Lanes:
-    size = offset_at_hazard(0.0 * q, tail_at_zero(df)[0], -log(2.0 * minimum(q, 1.0 - q)), df)
+    beyond = 2.0 * minimum(q, 1.0 - q)
+    mills = tail_at_zero(df)[0] + 0.0 * q
+    size = offset_splitting(0.0 * q, mills, (1.0 - beyond) * mills, beyond * mills, df)
     return where(q > 0.5, -size, size)
 
 
@@ -101,12 +103,34 @@ def _chart(a: Lanes, step: Lanes, df: Lanes | None) -> tuple[Lanes, Lanes, Lanes
     return offset, speed, df * ((a + offset) * inverse), (df * inverse) * (df * inverse)
 
 
-@jitable
-def offset_at_hazard(a: Lanes, mills: Lanes, hazard: Lanes, df: Lanes | None) -> Lanes:
-    """The t ≥ 0 at which sf(a + t) = exp(−hazard) · sf(a). `mills` is Mills' ratio at a.
+@inlined
+def offset_splitting(
+    a: Lanes, mills: Lanes, before: Lanes, after: Lanes, df: Lanes | None
+) -> Lanes:
+    """The distance from a that splits its tail, `mills`, into the masses `before` and `after`."""
+    offset = _direct_offset(a, after, df)
+    open_ = (offset != offset) & (after == after)
+    if any_of(open_):
+        searched = _search(a, mills, where(open_, before, math.nan), after, df)
+        offset = where(open_, searched, offset)
+    return offset
 
-    Householder's third-order steps from the quadratic guess: two are enough for the normal law.
-    """
+
+@inlined
+def _direct_offset(a: Lanes, after: Lanes, df: Lanes | None) -> Lanes:
+    """By the normal quantile, or NaN where that does not apply or would cancel."""
+    if df is None:
+        z = normal_deviate(0.5 * a * a - log(after * (2.0 / ROOT_2PI)))
+        return where(z - a > 0.003 * (z + 0.5), z - a, math.nan)
+    return a + math.nan
+
+
+@jitable
+def _search(a: Lanes, mills: Lanes, before: Lanes, after: Lanes, df: Lanes | None) -> Lanes:
+    """Householder's third-order steps from the quadratic guess. Two suffice for the normal law."""
+    hazard = log1p(before / after)
+    if any_of(hazard == math.inf):
+        hazard = where(hazard == math.inf, log(before) - log(after), hazard)
     finite = hazard < math.inf
     _, speed, slope, _ = _chart(a, 0.0 * a, df)
     reach = mills / speed

@@ -42,6 +42,14 @@ def normal_cdf(z: Lanes) -> Lanes:
 
 
 @inlined
+def normal_deviate(hazard: Lanes) -> Lanes:
+    """The z ≥ 0 at which 2·Q(z) = exp(−hazard), or NaN for a hazard above 48."""
+    u = sqrt(hazard + 1.0) - 1.0
+    ratio = polynomial(u, coefficients.DEVIATE_ABOVE) / polynomial(u, coefficients.DEVIATE_BELOW)
+    return where(u < 6.0, hazard * ratio, math.nan)
+
+
+@inlined
 def rough_normal_isf(log_p: Lanes) -> Lanes:
     """Hastings' approximation for p ≤ 1/2, good to 5e-4."""
     root = sqrt(-2.0 * log_p)

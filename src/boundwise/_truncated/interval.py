@@ -132,8 +132,8 @@ def _is_very_short(a: Lanes, mass: Lanes, df: Lanes | None) -> Lanes:
 
 @inlined
 def _offset(a: Lanes, mills: Lanes, before: Lanes, after: Lanes, df: Lanes | None) -> Lanes:
-    """The distance from a that splits its tail, `mills`, into the masses `before` and `after`."""
-    offset = law.offset_at_hazard(a, mills, log1p(before / after), df)
+    """As `law.offset_splitting`, with relative accuracy however short the distance is."""
+    offset = law.offset_splitting(a, mills, before, after, df)
     very_short = _is_very_short(a, before, df)
     if any_of(very_short):
         offset = where(very_short, _short_step(a, before, df), offset)
@@ -170,11 +170,13 @@ def quantile(probability: Lanes, sign: Lanes, cut: Cut) -> Lanes:
     offset = _offset(shape.a, mills, abs(p * total - left), after, cut.df)
     y = mode(cut) + cut.scale * where(rightwards, offset, -offset)
     # A quantile that hugs an end far from the mode is measured from that end.
-    end = shape.a + shape.left
-    from_end = p * total * exp(law.decay(shape.a, shape.left, cut.df))
-    hugs = (shape.left > 0.0) & _is_very_short(end, from_end, cut.df)
-    if any_of(hugs):
-        y = where(hugs, cut.lower + cut.scale * _short_step(-end, from_end, cut.df), y)
+    may_hug = (shape.left > 0.0) & (p * total < 4e-3 * past_left)
+    if any_of(may_hug):
+        end = shape.a + shape.left
+        from_end = p * total * exp(law.decay(shape.a, shape.left, cut.df))
+        hugs = may_hug & _is_very_short(end, from_end, cut.df)
+        if any_of(hugs):
+            y = where(hugs, cut.lower + cut.scale * _short_step(-end, from_end, cut.df), y)
     y = where(p > 0.0, clip(y, cut.lower, cut.upper), cut.lower)
     return where(p < 0.0, math.nan, sign * y + 0.0)
 
