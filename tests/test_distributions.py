@@ -5,10 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import boundwise as bw
 from boundwise import distributions
+from boundwise.distributions.integrated import Integrated
+from boundwise.models.fit import quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
 
@@ -156,3 +159,30 @@ def test_a_single_point_is_a_valid_constraint():
 def test_draws_need_a_size_that_ends_in_the_shape():
     with pytest.raises(ValueError, match=r"size=\(10, 3\)"):
         two_samples().posterior.rvs(10)
+
+
+def test_a_heavy_tailed_prediction_keeps_its_density_where_squares_overflow():
+    law = bw.TwoSample(se1=1.0, se2=1.0, difference=bw.AtLeast(0), df=0.5).fit(0.3, 1.0).predict(1)
+    near, far = law.logpdf([1e50, 1e250])
+    assert_allclose(far, near - 1.5 * math.log(1e200), rtol=1e-14)
+
+
+def test_a_quantile_of_a_subnormal_probability_is_finite():
+    assert_allclose(bw.distributions.Normal().isf(1e-310), 37.6630603319495, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("alpha", "df"), [(-1, 3.0), *((alpha, math.inf) for alpha in (-1, -0.95, -0.5, 0, 0.4))]
+)
+def test_the_quick_rules_agree_with_adaptive_quadrature_on_many_rows(alpha, df):
+    rng, rows = np.random.default_rng(1), 3000
+    x, (width, se2, sd) = rng.normal(0, 4, rows), 10 ** rng.uniform(-1.7, 1.3, (3, rows))
+    within = bw.Between(0, np.where(rng.random(rows) < 0.4, math.inf, width))
+    with quietly():
+        fit = bw.TwoSample(se1=1.0, se2=se2, difference=within, df=df).fit(x, 0.0)
+    law, q = fit.predict(sd, bw.Alpha(alpha)), rng.random(rows) ** rng.choice([1, 12], rows)
+    y = law.ppf(q)
+    assert_allclose(Integrated._log_tail(law, y, 1.0), np.log(q), rtol=0, atol=1e-10)
+    assert_allclose(law.logsf(y), Integrated._log_tail(law, y, -1.0), rtol=1e-11)
+    assert_allclose(law.logpdf(y), Integrated._log_density(law, y), rtol=2e-12, atol=2e-12)
+    assert_allclose(law.std(), Integrated.std(law), rtol=1e-13)

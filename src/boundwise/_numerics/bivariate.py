@@ -1,12 +1,13 @@
-"""The bivariate normal distribution function, with a bound on its error."""
+"""The bivariate normal and Student distribution functions, with bounds on their errors."""
 
 import math
 
 from boundwise._numerics.compiler import inlined, jitable
-from boundwise._numerics.elementary import clip, exp
+from boundwise._numerics.elementary import clip, exp, hypot, log, log1p
 from boundwise._numerics.lanes import Lanes, any_of, minimum, where
+from boundwise._numerics.law import sf
 from boundwise._numerics.normal import normal_cdf
-from boundwise._numerics.quadrature import gauss_legendre
+from boundwise._numerics.quadrature import gauss_legendre, integrate
 
 _NODES, _WEIGHTS = gauss_legendre(14)
 _CERTAIN = 40.0  # the normal distribution function is 0 or 1 beyond it
@@ -53,3 +54,35 @@ def _plackett(h: Lanes, k: Lanes, rho: Lanes, rest: Lanes) -> tuple[Lanes, Lanes
     for _ in range(4):
         travel = travel * travel
     return integral, abs(integral) * travel
+
+
+@jitable
+def student_orthant(h: Lanes, k: Lanes, rho: Lanes, rest: Lanes, df: Lanes) -> tuple[Lanes, Lanes]:
+    """As `orthant`, for the bivariate Student law. Its error is relative in most of the tails.
+
+    In spherical coordinates the region is a wedge. Each edge adds or removes the mass that it hides
+    from the origin.
+    """
+    along = (rho * h - k) / rest
+    radius = hypot(h, along)
+    radius = where(radius < 1e120, radius, math.nan)  # its square must not overflow along an edge
+    total, size = where((h > 0.0) & (k > 0.0), 1.0, 0.0), 0.0
+    for _ in range(2):
+        edge = radius, abs(along), df
+        log_part = integrate(_hidden, edge, 0.0 * radius, math.inf, 2.5 / (1.0 + radius), 0.0)[0]
+        part = exp(log_part) * (abs(h) / (2.0 * math.pi))
+        whole = where(along < 0.0, sf(abs(h), df), 0.0)
+        total = total + where(h > 0.0, -1.0, 1.0) * where(along < 0.0, whole - part, part)
+        size = size + (part + 10.0 * whole)
+        h, along = k, -rest * h - rho * along
+    steepness = df / (1.0 + df / (radius * radius))
+    return total, 4e-16 * ((5.0 + steepness) * size + abs(total)) + 1e-290
+
+
+@inlined
+def _hidden(w: Lanes, edge: tuple[Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    """The mass beyond the distance r, over r, as r grows hyperbolically along an edge."""
+    radius, along, df = edge
+    growth = exp(w)
+    r = 0.5 * ((radius + along) * growth + (radius - along) / growth)
+    return -0.5 * df * log1p(r * r * (1.0 / df)) - log(r), 0.0

@@ -6,14 +6,16 @@ and its Kullback–Leibler prediction. Every other α-divergence predicts a powe
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, expm1, hypot, log, log1p
-from boundwise._numerics.lanes import Lanes, Mask, copysign, maximum, minimum, sqrt, where
+from boundwise._numerics.lanes import Kernel, Lanes, Mask, copysign, maximum, minimum, sqrt, where
+from boundwise._numerics.law import isf
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.student import student_peak
-from boundwise._truncated.anchored import Anchored, anchored, mass
+from boundwise._truncated.anchored import Anchored, anchored, mass, moments
+from boundwise._truncated.interval import Cut, quantile
 
 # Past this value of asinh(t/radius), a Student density is a pure power of t.
 _POWER_LAW = 200.0
@@ -33,9 +35,27 @@ class Selection(NamedTuple):
     df: Lanes  # None for the normal law
 
 
+class Recipe(NamedTuple):
+    """`build(ingredients)` is a `Selection`, which is worked out on the fly and never stored."""
+
+    build: Kernel
+    ingredients: Any
+
+
+@inlined
+def as_given(law: Selection) -> Selection:
+    return law
+
+
 @inlined
 def truncated_part(law: Selection) -> Anchored:
     return anchored(law.outside, law.left, law.right, law.df)
+
+
+@inlined
+def offset_cut(law: Selection) -> Cut:
+    """The law of W."""
+    return Cut(-law.outside, 1.0, -law.left, law.right, law.df)
 
 
 @inlined
@@ -80,8 +100,19 @@ def _drop(exponent: Lanes, law: Selection, df: Lanes | None) -> Lanes:
 def log_kernel(t: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
     """The log density of t, up to a constant. `cut_mass` is the `mass` of the truncated part."""
     shape, _, spread, exponent = given(t, law)
-    result = law.power * (log(spread * mass(shape) / cut_mass) - _drop(exponent, law, law.df))
+    result = law.power * (
+        log(spread * mass(shape) * (1.0 / cut_mass)) - _drop(exponent, law, law.df)
+    )
     return where((abs(t) < math.inf) & (exponent < math.inf), result, -math.inf)
+
+
+@inlined
+def slopes(t: Lanes, law: Selection) -> tuple[Lanes, Lanes]:
+    """The first two derivatives of `log_kernel`, for the normal law."""
+    shape, top, _, _ = given(t, law)
+    mean, length, variance = moments(shape)
+    unit, kept = law.power / (law.rest * law.rest), law.rho * length
+    return (law.rho * (top + law.rest * mean) - t) * unit, (kept * kept * variance - 1.0) * unit
 
 
 @inlined
@@ -89,6 +120,22 @@ def log_normaliser_at_power_one(law: Selection, df: Lanes | None) -> Lanes:
     if df is None:
         return LOG_ROOT_2PI
     return log(hypot(1.0, law.outside / sqrt(df)) * (2.0 * math.pi) * student_peak(df))
+
+
+@jitable
+def draw(first: Lanes, second: Lanes, recipe: Recipe) -> Lanes:
+    """For power 1, from two uniform numbers."""
+    law = recipe.build(recipe.ingredients)
+    offset = quantile(first, 1.0, offset_cut(law))
+    noise = _noise(second, law.outside + offset, law.df)
+    return law.centre + law.scale * (law.rho * offset + law.rest * noise)
+
+
+@inlined
+def _noise(uniform: Lanes, truncated: Lanes, df: Lanes | None) -> Lanes:
+    if df is None:
+        return isf(uniform, None)
+    return hypot(sqrt(df), truncated) / sqrt(df + 1.0) * isf(uniform, df + 1.0)
 
 
 @inlined
@@ -103,6 +150,15 @@ def tail_index(law: Selection, df: Lanes | None) -> Lanes:
     if df is None:
         return math.inf
     return law.power * (df + where(law.left + law.right < math.inf, 1.0, 0.0))
+
+
+@inlined
+def within_reach(t: Lanes, law: Selection, df: Lanes | None) -> tuple[Lanes, Lanes]:
+    """A t whose square does not overflow, and how much lower the log density is at the given t."""
+    if df is None:
+        return t, 0.0
+    near = clip(t, -1e150, 1e150)
+    return near, (tail_index(law, df) + 1.0) * log(where(t == near, 1.0, t / near))
 
 
 @inlined

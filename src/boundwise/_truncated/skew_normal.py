@@ -1,19 +1,17 @@
-"""Closed forms for the commonest `Selection` laws, by way of the bivariate normal.
+"""Closed forms for the commonest `Selection` laws, by way of bivariate orthants.
 
 They cancel in the thin tails. Each watches its own error, and gives NaN where quadrature must take
-over. A law arrives as a `Recipe`, so that its parameters are worked out on the fly, never stored.
+over.
 """
 
 import math
-from typing import Any, NamedTuple
 
 from numpy.polynomial.laguerre import laggauss
 
-from boundwise._numerics.bivariate import orthant
+from boundwise._numerics.bivariate import orthant, student_orthant
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, log, log1p
 from boundwise._numerics.lanes import (
-    Kernel,
     Lanes,
     any_of,
     copysign,
@@ -21,39 +19,33 @@ from boundwise._numerics.lanes import (
     sqrt,
     where,
 )
+from boundwise._numerics.law import log_pdf
 from boundwise._numerics.normal import (
     LOG_ROOT_2PI,
-    ROOT_2PI,
     normal_cdf,
-    normal_pdf,
     rough_normal_isf,
 )
 from boundwise._numerics.roots import solve
 from boundwise._truncated.anchored import mass, moments
 from boundwise._truncated.selection import (
+    Recipe,
     Selection,
     given,
-    is_smooth,
     log_kernel,
     log_normaliser_at_power_one,
     truncated_part,
+    within_reach,
+)
+from boundwise._truncated.skew_power import (
+    FOR_MASS,
+    LAST_STEP,
+    log_beyond,
+    summary,
+    with_householder_slope,
 )
 
 _TOLERANCE = 2e-12
-_MAX_NODES = 120
 _DECAYS, _DECAY_WEIGHTS = laggauss(14)
-
-
-class Recipe(NamedTuple):
-    """`build(ingredients)` is a `Selection`."""
-
-    build: Kernel
-    ingredients: Any
-
-
-@inlined
-def as_given(law: Selection) -> Selection:
-    return law
 
 
 @inlined
@@ -68,7 +60,8 @@ def _ends(law: Selection) -> tuple[Lanes, Lanes, Lanes]:
 def log_density(y: Lanes, recipe: Recipe) -> Lanes:
     """For power 1, normal or Student."""
     law = recipe.build(recipe.ingredients)
-    kernel = log_kernel((y - law.centre) / law.scale, law, mass(truncated_part(law)))
+    t, further = within_reach((y - law.centre) / law.scale, law, law.df)
+    kernel = log_kernel(t, law, mass(truncated_part(law))) - further
     return kernel - log_normaliser_at_power_one(law, law.df) - log(law.scale)
 
 
@@ -80,62 +73,40 @@ def log_density_of_square(y: Lanes, recipe: Recipe) -> Lanes:
     variance = 1.0 - 0.5 * rho * rho
     unit = 1.0 / sqrt(variance)
     lower, upper = lower * unit, upper * unit
-    correlation, rest = 0.5 * rho * rho / variance, law.rest / variance
-    if not any_of(lower < 20.0):
-        return y + math.nan
-    both, error = orthant(-lower, -lower, correlation, rest)
-    if any_of(upper < math.inf):
-        one, one_error = orthant(-lower, -upper, correlation, rest)
-        neither, neither_error = orthant(-upper, -upper, correlation, rest)
-        both = where(upper < math.inf, both - 2.0 * one + neither, both)
-        error = where(upper < math.inf, error + 2.0 * one_error + neither_error, error)
-    # With this mass the kernel is (pdf(u)·P(inside | u))², whose integral is both/(2√π).
-    kernel = log_kernel((y - law.centre) / law.scale, law, ROOT_2PI / normal_pdf(law.outside))
-    normaliser = log(both * (0.5 / math.sqrt(math.pi))) + log(law.scale)
-    return where((error < _TOLERANCE * both) & (both > 1e-200), kernel - normaliser, math.nan)
+    correlation, rest = 0.5 * rho * rho * (unit * unit), law.rest * (unit * unit)
+    log_total = y + math.nan
+    if any_of(lower < 20.0):
+        both, error = orthant(-lower, -lower, correlation, rest)
+        if any_of(upper < math.inf):
+            one, one_error = orthant(-lower, -upper, correlation, rest)
+            neither, neither_error = orthant(-upper, -upper, correlation, rest)
+            both = where(upper < math.inf, both - 2.0 * one + neither, both)
+            error = where(upper < math.inf, error + 2.0 * one_error + neither_error, error)
+        # The integral of (pdf(u)·P(inside | u))² is both/(2√π).
+        log_total = log(both * (2.0 * math.pi**1.5)) + law.outside * law.outside
+        log_total = where((error < _TOLERANCE * both) & (lower < 20.0), log_total, math.nan)
+    if any_of((log_total != log_total) & (y + law.centre == y + law.centre)):
+        cut_mass = mass(truncated_part(law))
+        summed = summary(law, cut_mass, FOR_MASS)[0] + 2.0 * log(cut_mass)
+        log_total = where(log_total == log_total, log_total, summed)
+    return log_kernel((y - law.centre) / law.scale, law, 1.0) - log_total - log(law.scale)
 
 
 @jitable
-def log_normaliser(law: Selection, cut_mass: Lanes) -> Lanes:
-    """Of `log_kernel` for any power, by the trapezoid rule, which suits a smooth law best."""
-    centre = law.rho * moments(truncated_part(law))[0]
-    step = 0.55 * law.rest / sqrt(law.power)
-    level = _log_kernel(centre, law, cut_mass)
-    total, alternating = 1.0, 1.0
-    unfinished = level != level
-    for side in (-1.0, 1.0):
-        active = is_smooth(law, cut_mass) & (law.power < 1e3)
-        unfinished = unfinished | ~active
-        for j in range(1, _MAX_NODES):
-            if not any_of(active):
-                break
-            log_weight = _log_kernel(centre + side * j * step, law, cut_mass)
-            weight = where(active, exp(log_weight - level), 0.0)
-            total, alternating = total + weight, alternating + (1 - 2 * (j % 2)) * weight
-            active = weight > 1e-13 * total
-        unfinished = unfinished | active
-    # The alternating sum is the error at twice the step, and halving the step at least squares it.
-    accurate = ~unfinished & (abs(alternating) < 1e-6 * total)
-    return where(accurate, level + log(total * step), math.nan)
-
-
-@jitable
-def _log_kernel(t: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
-    """One copy in the machine code, for a kernel that calls it from several places."""
-    return log_kernel(t, law, cut_mass)
-
-
-@jitable
-def _tail(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
-    """P(sign·T ≤ sign·t) for power 1."""
+def _log_side(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
+    """log P(sign·T ≤ sign·t) for power 1."""
     a, width = abs(law.outside), law.left + law.right
     swing = abs(law.rho) / (law.rest * a) * (1.5 + abs(t) / law.rest)
     far = (a > 3.5) & (swing < 0.6) & (width * a > 60.0) & (abs(t) < 30.0 * law.rest)
     result = 0.0 * t
     if any_of(~far):
-        result = _tail_by_orthants(t, sign, law, cut_mass)
+        result = tail_by_orthants(t, sign, law, cut_mass)
     if any_of(far):
         result = where(far, _tail_far_outside(t, sign, law) / cut_mass, result)
+    result = log(result)
+    if any_of((result != result) & (t == t)):
+        integrated = log_beyond(where(result == result, math.nan, t), sign, law, cut_mass)[0]
+        result = where(result == result, result, integrated - LOG_ROOT_2PI)
     return result
 
 
@@ -154,15 +125,24 @@ def _tail_far_outside(t: Lanes, sign: Lanes, law: Selection) -> Lanes:
 
 
 @inlined
-def _tail_by_orthants(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
+def _orthant(h: Lanes, k: Lanes, rho: Lanes, rest: Lanes, df: Lanes | None) -> tuple[Lanes, Lanes]:
+    if df is None:
+        return orthant(h, k, rho, rest)
+    return student_orthant(h, k, rho, rest, df)
+
+
+@inlined
+def tail_by_orthants(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
+    """P(sign·T ≤ sign·t) for power 1, normal or Student."""
     lower, upper, rho = _ends(law)
     u = sign * (t + law.rho * law.outside)
-    joint, error = orthant(u, -lower, -sign * rho, law.rest)
+    joint, error = _orthant(u, -lower, -sign * rho, law.rest, law.df)
     if any_of(upper < math.inf):
-        past, past_error = orthant(u, -upper, -sign * rho, law.rest)
+        past, past_error = _orthant(u, -upper, -sign * rho, law.rest, law.df)
         joint = where(upper < math.inf, joint - past, joint)
         error = where(upper < math.inf, error + past_error, error)
-    return where(error < _TOLERANCE * joint, joint / (cut_mass * normal_pdf(law.outside)), math.nan)
+    chance = cut_mass * exp(log_pdf(law.outside, law.df))
+    return where(error < _TOLERANCE * joint, joint / chance, math.nan)
 
 
 @jitable
@@ -172,43 +152,17 @@ def log_tail(y: Lanes, sign: Lanes, recipe: Recipe) -> Lanes:
     cut = truncated_part(law)
     t = (y - law.centre) / law.scale
     side = where(t < law.rho * moments(cut)[0], 1.0, -1.0)
-    smaller = _tail(t, side, law, mass(cut))
-    return where(side == sign, log(smaller), log1p(-smaller))
-
-
-@inlined
-def _score(t: Lanes, law: Selection) -> Lanes:
-    """The derivative of the log density, for power 1."""
-    shape, top, _, _ = given(t, law)
-    return (law.rho * (top + law.rest * moments(shape)[0]) - t) / (law.rest * law.rest)
+    smaller = _log_side(t, side, law, mass(cut))
+    return where(side == sign, smaller, log1p(-exp(smaller)))
 
 
 @jitable
-def propose(normal: Lanes, exponential: Lanes, recipe: Recipe) -> Lanes:
-    """One round of rejection sampling for any power: a draw, or NaN if it is rejected.
-
-    The log density curves down at least as fast as the uncut normal one, so that normal bounds it
-    once they touch. About a share `rest` of the proposals, or more, is accepted.
-    """
-    law = recipe.build(recipe.ingredients)
-    cut = truncated_part(law)
-    cut_mass, touch = mass(cut), law.rho * moments(cut)[0]
-    score = _score(touch, law)
-    step = score + normal / sqrt(law.power)
-    envelope = _log_kernel(touch, law, cut_mass) + law.power * step * (score - 0.5 * step)
-    accepted = envelope - _log_kernel(touch + step, law, cut_mass) < exponential
-    return where(accepted, law.centre + law.scale * (touch + step), math.nan)
-
-
-@jitable
-def _halley(t: Lanes, parameters: tuple[Selection, Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes]:
-    """The error in the log tail, and a slope that turns Newton's step into Halley's."""
-    law, sign, p, cut_mass = parameters
-    tail = _tail(t, sign, law, cut_mass)
-    error = sign * log(tail / p)
+def _tail_error(t: Lanes, parameters: tuple[Selection, Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    law, sign, log_p, cut_mass = parameters
+    log_part = _log_side(t, sign, law, cut_mass)
     shape, _, _, exponent = given(t, law)
-    hazard = exp(-exponent - LOG_ROOT_2PI) * mass(shape) / (cut_mass * tail)
-    return error, hazard - minimum(0.5 * error * (_score(t, law) - sign * hazard), 0.5 * hazard)
+    hazard = exp(-exponent - LOG_ROOT_2PI - log_part) * mass(shape) * (1.0 / cut_mass)
+    return with_householder_slope(sign * (log_part - log_p), hazard, t, sign, law)
 
 
 @jitable
@@ -216,10 +170,12 @@ def quantile(probability: Lanes, sign: Lanes, recipe: Recipe) -> Lanes:
     """The inverse of `log_tail`, from the normal law with the same mean and variance."""
     law = recipe.build(recipe.ingredients)
     sign = where(probability > 0.5, -sign, sign)
-    p = minimum(probability, 1.0 - probability)
+    log_p = log(minimum(probability, 1.0 - probability))
     cut = truncated_part(law)
     mean, length, variance = moments(cut)
     spread = sqrt(law.rest * law.rest + (law.rho * length) * (law.rho * length) * variance)
-    guess = law.rho * mean - sign * spread * rough_normal_isf(log(p))
-    t = solve(_halley, (law, sign, p, mass(cut)), guess, spread, -math.inf, math.inf, 3e-5)
+    guess = law.rho * mean - sign * spread * rough_normal_isf(log_p)
+    t = solve(
+        _tail_error, (law, sign, log_p, mass(cut)), guess, spread, -math.inf, math.inf, LAST_STEP
+    )
     return law.centre + law.scale * t

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, as_floats, within_range
 from boundwise._immutable import Immutable, brief
+from boundwise._numerics.extremes import extremes
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import shape_of, take_rows
 
@@ -138,7 +139,7 @@ class Distribution(Immutable, ABC):
         return frozen(self)
 
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
-        return self._quantile(np.maximum(rng.random(size), 2.0**-54), 1.0)
+        return self._quantile(open_uniform(size, rng), 1.0)
 
     @np.errstate(all="ignore")
     def _shortest(self, level: Values) -> Interval:
@@ -162,6 +163,12 @@ class Distribution(Immutable, ABC):
 
         start = np.zeros(np.broadcast_shapes(self.shape, np.shape(level)))
         return ends(solve(imbalance, None, start, 1.0, -math.inf, math.inf, 1e-9))
+
+
+def open_uniform(size: Shape, rng: np.random.Generator) -> Values:
+    """Strictly between 0 and 1."""
+    uniform = rng.random(size)
+    return uniform if extremes(uniform)[0] > 0 else np.maximum(uniform, 2.0**-54)
 
 
 def draw_shape(size: int | Shape | None, shape: Shape) -> Shape:

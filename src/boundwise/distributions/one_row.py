@@ -10,7 +10,7 @@ from boundwise._numerics.runner import run
 from boundwise._truncated import cloud, interval, uncorrelated
 from boundwise._truncated.batch import Batch, Moments, Sample, log_student
 from boundwise._truncated.interval import Cut
-from boundwise._truncated.skew_normal import Recipe, as_given
+from boundwise._truncated.selection import Recipe, as_given
 from boundwise._truncated.uncorrelated import Split
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either

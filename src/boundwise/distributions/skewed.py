@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,10 @@ from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.lanes import Kernel, Lanes
 from boundwise._numerics.runner import fill_gaps, interpret, run
 from boundwise._numerics.student import LARGEST_DF
-from boundwise._truncated import selection, skew_normal
+from boundwise._truncated import selection, skew_normal, skew_power, skew_student
 from boundwise._truncated.anchored import mass
-from boundwise._truncated.interval import Cut
-from boundwise._truncated.selection import Selection
-from boundwise._truncated.skew_normal import Recipe
-from boundwise.distributions.base import Shape
+from boundwise._truncated.selection import Recipe, Selection
+from boundwise.distributions.base import Shape, open_uniform
 from boundwise.distributions.integrated import Integrated
 from boundwise.distributions.truncated import Truncated, truncated
 
@@ -40,7 +39,7 @@ def _or_infinity(df: Lanes | None) -> Lanes:
 
 def offset_law(law: Selection) -> Truncated:
     """The distribution of W, the truncated part's offset from its mode."""
-    return truncated(Cut(-law.outside, 1.0, -law.left, law.right, law.df))
+    return truncated(selection.offset_cut(law))
 
 
 def built(recipe: Recipe, is_student: bool) -> tuple[Selection, Values]:
@@ -66,7 +65,8 @@ class Skewed(Integrated):
         return self._law_and_mass[0]
 
     def _has_power(self, power: float) -> bool:
-        return bool(np.all(self._parameters.ingredients.power == power))
+        same = self._parameters.ingredients.power == power
+        return same if isinstance(same, bool) else bool(same.all())
 
     def _location_and_scale(self) -> tuple[Values, Values]:
         return self._law.centre, self._law.scale
@@ -80,14 +80,12 @@ class Skewed(Integrated):
         spread = np.hypot(law.rest, law.rho * np.minimum(cut_mass, 1.0)) / np.sqrt(law.power)
         step = 1.5 * self._to_variable(spread)[0]
         noise = (1e-15 if law.df is None else 3e-14) * law.power
-        # Without a cliff, the quadrature's true error is about the square of its estimate.
-        noise = noise + np.where(selection.is_smooth(law, cut_mass), 1e-8, 0.0)
         weight = Weight(selection.weight, self._law_and_mass, 0.0, step, noise=noise)
         if self._has_power(1):
-            known = run(selection.log_normaliser_at_power_one, law, law.df)
-        else:
-            known = math.nan if self._is_student else run(skew_normal.log_normaliser, law, cut_mass)
-        return Density(weight._replace(log_total=known))
+            weight = weight._replace(
+                log_total=run(selection.log_normaliser_at_power_one, law, law.df)
+            )
+        return Density(weight)
 
     def _fast(self, kernel: Kernel, careful: Kernel, *arguments: Any) -> Values:
         """`kernel(*arguments)`, with the method `careful` on the rows that it gives up on."""
@@ -102,6 +100,22 @@ class Skewed(Integrated):
         if self._has_power(1):
             return run(skew_normal.log_density, y, self._parameters)
         return super()._log_density(y)
+
+    def _log_tail(self, y: Values, sign: float) -> Values:
+        if kernels := self._kernels():
+            return self._fast(kernels.log_tail, Integrated._log_tail, y, sign)
+        return super()._log_tail(y, sign)
+
+    def _quantile(self, probability: Values, sign: float) -> Values:
+        if kernels := self._kernels():
+            return self._fast(kernels.quantile, Integrated._quantile, probability, sign)
+        return super()._quantile(probability, sign)
+
+    def _kernels(self) -> ModuleType | None:
+        """The module with a quick `log_tail` and `quantile` for this law."""
+        if self._has_power(1):
+            return skew_student if self._is_student else skew_normal
+        return None if self._is_student else skew_power
 
     def _standard_mean(self) -> Values:
         if not self._has_power(1):
@@ -123,13 +137,7 @@ class Skewed(Integrated):
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         if not self._has_power(1):
             return super()._draw(size, rng)
-        law, offset = self._law, offset_law(self._law)._draw(size, rng)
-        if law.df is None:
-            noise = rng.standard_normal(size)
-        else:
-            distance = np.hypot(np.sqrt(law.df), law.outside + offset)
-            noise = distance / np.sqrt(law.df + 1) * rng.standard_t(law.df + 1, size)
-        return law.centre + law.scale * (law.rho * offset + law.rest * noise)
+        return run(selection.draw, *open_uniform((2, *size), rng), self._parameters)
 
 
 class GeneralisedSkewNormal(Skewed):
@@ -158,19 +166,20 @@ class GeneralisedSkewNormal(Skewed):
         self._set(_parameters=_from_paper(n, a0, a1, a2, loc, scale, None))
 
     def _log_density(self, y: Values) -> Values:
-        if self._has_power(2):
-            return self._fast(skew_normal.log_density_of_square, Integrated._log_density, y)
-        return super()._log_density(y)
-
-    def _log_tail(self, y: Values, sign: float) -> Values:
         if self._has_power(1):
-            return self._fast(skew_normal.log_tail, Integrated._log_tail, y, sign)
-        return super()._log_tail(y, sign)
+            return super()._log_density(y)
+        kernel = skew_normal.log_density_of_square if self._has_power(2) else skew_power.log_density
+        return self._fast(kernel, Integrated._log_density, y)
 
-    def _quantile(self, probability: Values, sign: float) -> Values:
+    def mean(self) -> Values:
         if self._has_power(1):
-            return self._fast(skew_normal.quantile, Integrated._quantile, probability, sign)
-        return super()._quantile(probability, sign)
+            return super().mean()
+        return self._fast(skew_power.moment, lambda law, _: Integrated.mean(law), 1.0)
+
+    def std(self) -> Values:
+        if self._has_power(1):
+            return super().std()
+        return self._fast(skew_power.moment, lambda law, _: Integrated.std(law), 2.0)
 
     def _draw(self, size: Shape, rng: np.random.Generator, rounds: int = 20) -> Values:
         """By rejection, and by inversion for the few draws that many rounds leave over."""
@@ -182,7 +191,7 @@ class GeneralisedSkewNormal(Skewed):
             return law._draw(rows.shape, rng, rounds - 1)
 
         noise = rng.standard_normal(size), rng.standard_exponential(size)
-        draws = run(skew_normal.propose, *noise, self._parameters)
+        draws = run(skew_power.propose, *noise, self._parameters)
         return fill_gaps(draws, again, 0.0, self._parameters)
 
 
@@ -231,4 +240,4 @@ def _from_paper(n: Any, a0: Any, a1: Any, a2: Any, loc: Any, scale: Any, df: Val
     top = np.clip(0.0, -a0, -a2)
     outside, left, right = top * rest, (top + a0) * rest, (-a2 - top) * rest
     law = Selection(loc + scale * rho * outside, scale, rho, rest, outside, left, right, n, df)
-    return Recipe(skew_normal.as_given, law)
+    return Recipe(selection.as_given, law)

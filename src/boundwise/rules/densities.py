@@ -20,7 +20,7 @@ from boundwise._problem import (
 from boundwise._truncated import interval
 from boundwise._truncated.anchored import mass
 from boundwise._truncated.interval import Cut
-from boundwise._truncated.skew_normal import Recipe
+from boundwise._truncated.selection import Recipe
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either, Shifted
 from boundwise.distributions.skewed import GeneralisedSkewNormal, GeneralisedSkewStudent

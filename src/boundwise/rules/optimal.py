@@ -11,8 +11,7 @@ from boundwise._numerics.lanes import Lanes
 from boundwise._numerics.runner import run
 from boundwise._problem import EstimatedScale, Future, Problem, of_difference, selection_of
 from boundwise._truncated import selection
-from boundwise._truncated.selection import Selection
-from boundwise._truncated.skew_normal import Recipe, as_given
+from boundwise._truncated.selection import Recipe, Selection, as_given
 from boundwise.distributions.base import Interval
 from boundwise.distributions.skewed import GeneralisedSkewNormal, built, offset_law
 from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
