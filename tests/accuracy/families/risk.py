@@ -1,0 +1,249 @@
+"""Exact risks and coverages, against plain composite Gauss–Legendre integration in doubles.
+
+The rule under study is the fit's own, which the other families check. A risk is measured against at
+least 0.001, and a coverage against 1.
+"""
+
+import math
+
+import numpy as np
+from scipy import optimize, special, stats
+
+import boundwise as bw
+from tests.accuracy.family import Family, error, log_uniform
+
+NODES, WEIGHTS = special.roots_sh_legendre(12)
+GRADED = np.r_[0.0, 0.25 ** np.arange(1, 16), -(0.25 ** np.arange(1, 16))]
+
+
+def panels(low, high, width, kinks=()):
+    """Nodes and weights. The panels shrink towards each kink, where there may be a cusp."""
+    edges = np.r_[np.arange(low, high, width), high, np.add.outer(kinks, width * GRADED).ravel()]
+    edges = np.unique(np.clip(edges, low, high))
+    widths = np.diff(edges)[:, None]
+    return (edges[:-1, None] + widths * NODES).ravel(), (widths * WEIGHTS).ravel()
+
+
+def normal_panels(centre, scale, kinks=(), width=0.5, reach=13):
+    d, weights = panels(centre - reach * scale, centre + reach * scale, width * scale, kinks)
+    return d, weights * stats.norm.pdf(d, centre, scale)
+
+
+def roots(f, low, high):
+    grid = np.linspace(low, high, 200)
+    changes = np.flatnonzero(np.diff(f(grid) > 0))
+    return [optimize.brentq(f, grid[i], grid[i + 1], xtol=1e-15) for i in changes]
+
+
+def finite(*ends):
+    return [end for end in ends if math.isfinite(end)]
+
+
+class Setting:
+    """Two samples with θ2 = 0. Given d, x1 is normal about δ + slope·(d − δ), with `noise`."""
+
+    def __init__(self, rng, may_mislead=False):
+        self.se1 = log_uniform(rng, 0.3, 3)
+        self.se2, corr = (
+            rng.choice([0, log_uniform(rng, 0.2, 3)]),
+            rng.choice([0, rng.uniform(-0.7, 0.7)]),
+        )
+        width = log_uniform(rng, 0.01, 20)
+        self.bounds = [(0, math.inf), (-math.inf, 0), (0, width)][rng.integers(3)]
+        within = bw.Between(*self.bounds)
+        self.model = bw.TwoSample(se1=self.se1, se2=self.se2, corr=corr, difference=within)
+        self.truth = None
+        if may_mislead and rng.random() < 0.3:
+            self.se1 *= rng.uniform(0.6, 1.5)
+            self.truth = {"se1": self.se1}
+        covariance = self.se1**2 - corr * self.se1 * self.se2
+        self.spread = math.sqrt(covariance + self.se2**2 - corr * self.se1 * self.se2)
+        self.slope = covariance / self.spread**2
+        self.noise = self.se1 * self.se2 * math.sqrt(1 - corr**2) / self.spread
+        # Long curves take other routes than single truths.
+        self.truths = rng.normal(0, self.spread * log_uniform(rng, 0.5, 5), rng.choice([1, 9, 900]))
+        self.at = self.truths[0]
+
+    def x1_less_d(self, d):
+        """The mean of x2, which shifts every result of the fit to (d, 0)."""
+        return (self.slope - 1) * (d - self.at)
+
+
+def compared(name, result, exact, floor=1e-3):
+    assert result.method == "exact"
+    value, reported = np.ravel(result.value)[0], np.ravel(result.error)[0]
+    unreported = max(abs(value - exact) - reported, 0.0) / max(abs(exact), floor)
+    return {name: error(value, exact, floor), "past the reported error": unreported}
+
+
+def point_loss(rng):
+    return [
+        bw.Squared(),
+        bw.Power(log_uniform(rng, 0.5, 4), log_uniform(rng, 0.5, 2)),
+        bw.Linex(rng.uniform(-1.5, 1.5)),
+        bw.ReflectedNormal(log_uniform(rng, 0.1, 10)),
+    ][rng.integers(4)]
+
+
+def estimate_errors(rng):
+    case, loss = Setting(rng, True), point_loss(rng)
+    rule = rng.choice(["bayes", "bayes", "mle", "mre"]).item()
+
+    def miss(d):
+        return case.model.fit(d, 0.0).estimate(loss, rule) + case.x1_less_d(d) - case.at
+
+    kinks = finite(*case.bounds) + roots(miss, case.at - 9 * case.spread, case.at + 9 * case.spread)
+    d, weights = normal_panels(case.at, case.spread, kinks)
+    if case.noise:
+        errors = miss(d)
+        t, inner = panels(
+            errors.min() - 13 * case.noise, errors.max() + 13 * case.noise, case.noise, [0.0]
+        )
+        z = (t - errors[:, None]) / case.noise
+        cost = (
+            np.exp(-0.5 * z * z)
+            @ (inner * loss(t / case.se1))
+            / (case.noise * math.sqrt(2 * math.pi))
+        )
+    else:
+        cost = loss(miss(d) / case.se1)
+    return compared(
+        rule, case.model.risk(case.truths, loss, rule, truth=case.truth), cost @ weights
+    )
+
+
+def density_errors(rng):
+    case, sd = Setting(rng, True), log_uniform(rng, 0.4, 4)
+    alpha = rng.choice([-1, 0, rng.uniform(-0.9, 0.8)])
+    rule = ["bayes", "bayes", "mre", "dual" if alpha > -1 else "mle", bw.PlugIn("bayes", 1.5)][
+        rng.integers(5)
+    ]
+    loss, b = bw.Alpha(alpha), (1 + alpha) / 2
+    d, weights = normal_panels(
+        case.at, case.spread, finite(*case.bounds) * (rule == "mle"), reach=9
+    )
+    # x2 is integrated out: it blurs the true density's power, which is itself normal.
+    width = math.hypot(sd / math.sqrt(1 - b), case.noise)
+    u, inner = normal_panels(0.0, width, width=min(1.0, sd / width), reach=10)
+    y = case.at - case.x1_less_d(d) + u[:, None]
+    log_ratio = case.model.fit(d, 0.0).predict(sd, loss, rule).logpdf(y) + math.log(
+        sd * math.sqrt(2 * math.pi)
+    )
+    if b:
+        exact = (1 - inner @ np.exp(b * log_ratio) @ weights / math.sqrt(1 - b)) / (b * (1 - b))
+    else:
+        exact = -0.5 - inner @ log_ratio @ weights
+    result = case.model.risk(case.truths, loss, rule, sd=sd, truth=case.truth)
+    return compared("KL" if b == 0 else "other α", result, exact)
+
+
+def coverage_errors(rng):
+    case, level = Setting(rng), rng.choice([0.6, 0.9, 0.95, 0.999])
+    kind = rng.choice(["confidence", "shortest", "equal-tailed", "prediction"]).item()
+    sd = log_uniform(rng, 0.3, 3) if kind == "prediction" else None
+
+    def ends(d):
+        fit = case.model.fit(d, 0.0)
+        found = fit.predict(sd).interval(level) if sd else fit.interval(level, kind)
+        return np.array(found) + case.x1_less_d(d) - case.at
+
+    reach = case.at - 9 * case.spread, case.at + 9 * case.spread
+    kinks = [root for side in (0, 1) for root in roots(lambda d, side=side: ends(d)[side], *reach)]
+    d, weights = normal_panels(case.at, case.spread, kinks + finite(*case.bounds), 0.25, 9)
+    (lower, upper), blur = ends(d), math.hypot(case.noise, sd or 0.0)
+    covered = (
+        special.ndtr(upper / blur) - special.ndtr(lower / blur)
+        if blur
+        else (lower <= 0) & (upper >= 0)
+    )
+    result = case.model.coverage(case.truths, level, kind, sd=sd)
+    errors = compared(kind, result, covered @ weights, 1.0)
+    if blur or kind == "equal-tailed":  # the others have kinks that this rule does not know of
+        errors["length"] = error(result.length[0], (upper - lower) @ weights)
+    return errors
+
+
+def estimated_scale_errors(rng):
+    df, at = log_uniform(rng, 1.5, 200), rng.normal(1, 2)
+    loss = bw.Squared() if rng.random() < 0.5 else bw.Power(rng.uniform(1, 3))
+    rule, kind = (
+        rng.choice(["bayes", "mle"]).item(),
+        rng.choice(["shortest", "equal-tailed"]).item(),
+    )
+    chi = stats.chi(df, scale=df**-0.5)
+    log_s, weights = panels(
+        *np.log([chi.ppf(1e-14), chi.isf(1e-18)]), min(0.7, 1.5 / math.sqrt(df))
+    )
+    s = np.exp(log_s)
+    weights = weights * s * chi.pdf(s)
+
+    def model(se):
+        return bw.OneSample(se=se, within=bw.AtLeast(0), df=df)
+
+    def risk_given(se):
+        def miss(x):
+            return model(se).fit(x).estimate(loss, rule) - at
+
+        x, inner = normal_panels(at, 1.0, [0.0, *roots(miss, at - 9, at + 9)], 1.0, 9)
+        return inner @ loss(miss(x))
+
+    errors = compared(rule, model(1.0).risk(at, loss, rule), weights @ [risk_given(se) for se in s])
+
+    # At the t statistic z, the interval is s times that of the fit to (z, 1).
+    def ends(u):
+        return model(1.0).fit(np.sinh(u)).interval(0.8, kind)
+
+    u, weights = panels(
+        -4 - 25 / df, 4 + 25 / df, 0.2, roots(lambda u: ends(u).lower - 1e-300, -5, 5)
+    )
+    with np.errstate(divide="ignore"):
+        last, first = np.clip(abs(at) / np.array(ends(u)), 0, s[-1])[..., None]
+    last = np.minimum(last, np.maximum((abs(at) + 9) / np.abs(np.sinh(u))[:, None], first))
+    share, inner = panels(0.0, 1.0, 0.05, [0.0])
+    w = first + (last - first) * share
+    density = w * chi.pdf(w) * stats.norm.pdf(w * np.sinh(u)[:, None] - abs(at)) * (last - first)
+    covered = (weights * np.cosh(u)) @ density @ inner
+    return errors | compared("coverage", model(1.0).coverage(abs(at), 0.8, kind), covered, 1.0)
+
+
+def ball_errors(rng):
+    p, (se2, sd, radius) = rng.choice([1, 2, 3, 4, 9, 30]), 10 ** rng.uniform(-0.4, 0.7, 3)
+    model = bw.TwoSample(se1=1.0, se2=se2, difference=bw.Ball(radius))
+    lengths = rng.uniform(0.05, 2 * radius + 2, rng.choice([1, 9, 900]))
+    alpha = rng.choice([-1, 0, rng.uniform(-0.9, 0.5)])
+    n, b = 2 / (1 - alpha), (1 + alpha) / 2
+    beta, tau = 1 / (1 + n * sd**2), math.sqrt(sd**2 + 1 / n)
+    spread, after, kappa = math.hypot(1, se2), math.sqrt(se2**2 + n * beta * sd**2), beta * tau
+    # The grid must resolve the blur by κ, which is all but absent if the future is noisy.
+    if b and after > 12 * kappa:
+        return ball_errors(rng)
+    end = lengths[0] + (9 + math.sqrt(p)) * (after + 2 * kappa if b else spread)
+    r, weights = panels(0.0, end, 2.5 * min(after / math.sqrt(n), kappa) if b else after)
+
+    def blur(centres, s):
+        x, c = r / s, centres[:, None] / s
+        log_density = (p / 2) * np.log(x / c) - 0.5 * (x - c) ** 2
+        return np.exp(log_density) * c * special.ive(p / 2 - 1, x * c) * weights / s
+
+    def mass(s):
+        return np.maximum(special.chndtr((radius / s) ** 2, p, (r / s) ** 2), 1e-300)
+
+    if b:
+        inner, given = blur(r, kappa), mass(after)
+        normaliser = inner @ given**n
+        gain = given ** (n - 1) * (inner @ np.where(normaliser > 1e-250, normaliser, np.inf) ** -b)
+        exact = (1 - (sd / tau) ** (p * b) * blur(lengths[:1], after) @ gain) / (b * (1 - b))
+    else:
+        later, now = (blur(lengths[:1], s) @ np.log(mass(s)) for s in (after, spread))
+        exact = p * math.log(tau / sd) - later + now
+    result = model.risk(lengths[:, None] * np.eye(1, p), bw.Alpha(alpha), sd=sd)
+    return compared("KL" if b == 0 else "other α", result, exact[0])
+
+
+FAMILIES = [
+    Family("risk of estimates", estimate_errors, 1000, 8, 1e-8),
+    Family("risk of estimates, finite df", estimated_scale_errors, 100, 1, 1e-8),
+    Family("risk of densities", density_errors, 2000, 30, 1e-8),
+    Family("risk of densities in a ball", ball_errors, 1000, 10, 1e-8),
+    Family("coverage", coverage_errors, 2000, 30, 1e-8),
+]
