@@ -107,9 +107,18 @@ def main():
 
         for name, (ours, theirs) in sized(FEW).items():
             np.testing.assert_allclose(ours(), theirs(), atol=1e-6, err_msg=name)
-            is_quick = not (se.ndim and "Hellinger" in name)
-            rows = ROWS if is_quick else FEW
-            compare(name, sized(rows)[name][0], rows, {"SciPy": (theirs, FEW)})
+            compare(name, sized(ROWS)[name][0], ROWS, {"SciPy": (theirs, FEW)})
+    print("Vectors and priors, 100 rows with a standard error each")
+    for name, (ours, theirs) in sized(100).items():
+        compare(name, ours, 100, {"SciPy": (theirs, 100)})
+    print("Coordinates of one vector")
+    for name, radius, distance in ("ball", RADIUS, 1), ("uncertain radius", stats.gamma(3), 1000):
+        fit = bw.OneSample(se=1.0, within=bw.Ball(radius)).fit(distance * x[0])
+        future = fit.predict(SD, bw.Hellinger())
+        compare(
+            f"{name}, credible interval", lambda f=fit: f.of(0).interval(0.9, "shortest"), 1, {}
+        )
+        compare(f"{name}, Hellinger quantile", lambda f=future: f.marginal(0).ppf(0.9), 1, {})
 
 
 if __name__ == "__main__":

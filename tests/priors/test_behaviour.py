@@ -311,3 +311,62 @@ def test_a_discrete_radius_mixes_the_fixed_ones():
     mixed = bw.OneSample(se=0.7, within=bw.Ball(stats.randint(1, 4))).fit(x)
     expected = fixed.of(0).posterior.cdf(0.8) @ shares / shares.sum()
     assert mixed.of(0).posterior.cdf(0.8) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize(("dimension", "unit"), [(4, 1.0), (11, 1.0), (92, 1e73)])
+def test_a_radius_that_may_be_near_zero_leaves_no_mass_at_the_centre(dimension, unit):
+    x, (nodes, weights) = np.full(dimension, 0.2), np.polynomial.legendre.leggauss(60)
+    radii = 2.5 * (nodes + 1)
+    fixed = bw.OneSample(se=1.0, within=bw.Ball(radii)).fit(x)
+    shares = weights * np.exp(fixed.log_mass - dimension * np.log(radii))
+    mixed = bw.OneSample(se=unit, within=bw.Ball(stats.uniform(0, 5 * unit))).fit(x * unit)
+    square = np.average(fixed.posterior.std() ** 2 + fixed.estimate() ** 2, 0, shares)
+    assert_allclose((mixed.posterior.std() ** 2 + mixed.estimate() ** 2) / unit**2, square)
+    below = np.average(fixed.of(0).posterior.cdf(0.0), weights=shares)
+    assert_allclose(mixed.of(0).posterior.cdf(0.0), below, rtol=1e-9)
+
+
+def test_every_atom_of_a_barely_blurred_posterior_is_found():
+    fit = bw.TwoSample(se1=2.0, se2=1e-4, difference=LINE, prior=stats.poisson(10)).fit(9.0, 0.0)
+    counts = np.arange(60)
+    masses = stats.poisson(10).pmf(counts) * stats.norm.pdf(counts, 9, np.hypot(2, 1e-4))
+    assert_allclose(fit.posterior.cdf(counts + 0.5), masses.cumsum() / masses.sum(), rtol=1e-9)
+
+
+def test_data_beyond_the_kept_values_of_a_discrete_distribution_are_refused():
+    prior = stats.poisson(5)
+    with pytest.raises(ValueError, match=r"favour values past .*row 1"):
+        bw.OneSample(se=1.0, within=LINE, prior=prior).fit([3.0, 300.0])
+    with pytest.raises(ValueError, match="favour values past"):
+        bw.OneSample(se=1.0, within=bw.Ball(stats.poisson(5, loc=1))).fit([300.0, 0.0])
+    assert_allclose(bw.OneSample(se=1e6, within=LINE, prior=prior).fit(300.0).estimate(), 5)
+    assert bw.OneSample(se=1.0, within=LINE, prior=stats.binom(5, 0)).fit(9.0).estimate() == 0
+
+
+def test_a_power_loss_is_exact_under_a_spike_with_long_tails():
+    fit = bw.OneSample(se=1.0, within=LINE, prior=stats.t(1.8, scale=1e-3)).fit(-3.5)
+    assert_allclose(fit.estimate(bw.Power(2 + 1e-12)), fit.estimate(), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"within": bw.AtLeast(0), "prior": stats.gamma(0.5)},
+        {"within": LINE, "prior": stats.norm(0, 0.01)},
+        {"within": bw.Near(3), "prior": stats.laplace(0.3)},
+        {"within": bw.AtMost(40), "prior": stats.poisson(3)},
+        {"within": bw.AtMost(stats.cauchy())},
+        {"within": bw.Near(stats.uniform(1, 2), of=5)},
+    ],
+    ids=["pole", "narrow", "kink", "atoms", "heavy", "near"],
+)
+def test_rows_that_share_nodes_agree_with_rows_that_adapt(options):
+    rng = np.random.default_rng(2)
+    x, se = rng.standard_cauchy(600), 10 ** rng.uniform(-1.5, 1, 600)
+
+    def summary(rows):
+        fit = bw.OneSample(se=se[rows], **options).fit(x[rows])
+        return np.stack([fit.estimate() / se[rows], fit.predict(se[rows]).logpdf(fit.estimate())])
+
+    few = [summary(slice(first, first + 15)) for first in range(0, 600, 15)]
+    assert_allclose(summary(slice(None)), np.hstack(few), rtol=1e-9, atol=1e-8)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from boundwise._numerics.chebyshev import COUNT
 from boundwise._numerics.interpolation import interpolate
 from boundwise._numerics.quadrature import Floats
 from boundwise._numerics.runner import map_rows, missing_rows, shape_of
@@ -34,7 +35,8 @@ def over_rows(
     """Like `runner.run`, for a NumPy `function` of numbers and flat arrays that are never NaN.
 
     If at most `most_varying` arguments vary, the function may be interpolated, and so may meet any
-    combination of their values. `unit` is as in `interpolate`.
+    combination of their values. `unit`, and any `side` of the first argument, are as in
+    `interpolate`.
     """
     shape = shape_of(arguments)
     if not (size := math.prod(shape)):
@@ -46,6 +48,7 @@ def over_rows(
         if column.flat[0] == column.flat[-1] and (column == column.flat[0]).all():
             return column.flat[0]
         varying.append(np.broadcast_to(column, shape).ravel())
+        varying[-1].flags.writeable = False  # or else it would be another type to compile for
         return varying[-1]
 
     flat = map_rows(flatten, arguments)
@@ -57,9 +60,10 @@ def over_rows(
 
     if not varying:
         results = np.repeat(directly(), size, axis=1)
-    elif len(varying) <= most_varying:
+    elif len(varying) <= most_varying and size >= 4 * COUNT ** len(varying):
+        side = np.broadcast_to(getattr(arguments[0], "side", 0), shape).ravel()
         unit = np.ravel(unit) if np.shape(unit) == shape else np.fmin.reduce(unit, axis=None)
-        results = interpolate(directly, np.stack(varying), outputs, unit)
+        results = interpolate(directly, varying, outputs, unit, side)
     else:
         results = directly(*varying)
     shaped = results.reshape(outputs, *shape)

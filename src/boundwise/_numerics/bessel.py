@@ -13,6 +13,7 @@ from boundwise._numerics.quadrature import Floats
 _DEBYE_FROM = 30.0
 _SERIES_TERMS = 44
 _FRACTION_TERMS = 56
+_FEW = 6  # terms that are enough, in Debye's series or the fraction, for a large argument
 
 
 def _debye_polynomials(count: int) -> Floats:
@@ -38,9 +39,9 @@ def log_bessel(t: Lanes, dimension: Lanes) -> Lanes:
     if any_of(~small):
         inverse = 1.0 / size
         squared = (order * inverse) * (order * inverse)
-        total = 0.0
-        for k in range(len(_DEBYE) - 1, -1, -1):
-            term = 0.0
+        total, large = 0.0, ~(size < 500.0)
+        for k in range(len(_DEBYE) - 1 if any_of(~large) else _FEW, -1, -1):
+            total, term = where(large, 0.0, total) if k == _FEW else total, 0.0
             for j in range(k, -1, -1):
                 term = term * squared + _DEBYE[k, j]
             total = total * inverse + term
@@ -73,8 +74,10 @@ def mean_cosine(t: Lanes, dimension: Lanes) -> tuple[Lanes, Lanes]:
     """
     unit = 1.0 / (dimension + t + _FRACTION_TERMS)
     share = t * unit
-    above, below = 0.0, 1.0
-    for k in range(_FRACTION_TERMS, 0, -1):
+    above, below, large = 0.0, 1.0, ~(t < 150.0 * (dimension + 6.0))
+    for k in range(_FRACTION_TERMS if any_of(~large) else _FEW, 0, -1):
+        if k == _FEW:
+            above, below = where(large, 0.0, above), where(large, 1.0, below)
         following = ((dimension + k) * unit + 2.0 * share) * below - unit * above
         above, below = (dimension + (2.0 * k - 1.0)) * share * below, following
     rest = dimension - above / below

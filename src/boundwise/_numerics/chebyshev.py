@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from boundwise._numerics.compiler import compiled
+from boundwise._numerics.compiler import inlined
 from boundwise._numerics.quadrature import Floats
 
 COUNT = 25
@@ -29,25 +29,11 @@ def product(values: Floats, matrix: Floats) -> Floats:
     return result
 
 
-def unresolved(values: Floats) -> Floats:
-    """The size of the last coefficients, which estimates the polynomial's error."""
-    size: Floats = np.einsum("...i->...", np.abs(product(values, TO_SERIES[:, -3:])))
-    return size
-
-
-def evaluate(series: Floats, panel: Any, fraction: Floats) -> Floats:
-    """Row `panel` of `series`, at that `fraction` of the way through the panel."""
-    panel, fraction = np.broadcast_arrays(panel, fraction)
-    result = np.empty(fraction.shape)
-    _clenshaw(np.array(series, order="C"), panel.flatten(), fraction.flatten(), result.reshape(-1))
-    return result
-
-
-@compiled
-def _clenshaw(series: Floats, panel: Any, fraction: Floats, result: Floats) -> None:
-    for i in range(len(result)):
-        x = 2.0 * fraction[i] - 1.0
-        current, previous = 0.0, 0.0
-        for k in range(series.shape[1] - 1, 0, -1):
-            current, previous = 2.0 * x * current + (series[panel[i], k] - previous), current
-        result[i] = x * current + (series[panel[i], 0] - previous)
+@inlined
+def evaluate(series: Floats, line: int, fraction: Any) -> Any:
+    """One line of `series`, at that `fraction` of the way through its panel."""
+    x = 2.0 * fraction - 1.0
+    current = previous = 0.0 * x
+    for k in range(series.shape[1] - 1, 0, -1):
+        current, previous = (x + x) * current + (series[line, k] - previous), current
+    return x * current + (series[line, 0] - previous)

@@ -1,12 +1,15 @@
 """The distribution function of a law on `panels`, and its inverse."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boundwise._numerics import chebyshev, panels
 from boundwise._numerics.batches import pick
+from boundwise._numerics.chebyshev import evaluate
+from boundwise._numerics.compiler import compiled, jitable
+from boundwise._numerics.elementary import clip
 from boundwise._numerics.panels import Law
 from boundwise._numerics.quadrature import Floats
 from boundwise._numerics.roots import solve
@@ -18,6 +21,56 @@ THIN = 1e-3
 _STARTS = np.linspace(0.0, 1.0, 17)
 
 
+class _Pieces(NamedTuple):
+    """A line for each panel, row after row. `starts` says where each row's panels begin."""
+
+    starts: Any
+    left: Floats
+    width: Floats
+    before: Floats
+    mass: Floats
+    density: Floats
+    integral: Floats
+
+
+@jitable
+def _panel(edges: Floats, starts: Any, row: int, value: float) -> Any:
+    """The row's last panel whose edge is below `value`, or else its first."""
+    return starts[row] + np.searchsorted(edges[starts[row] + 1 : starts[row + 1]], value)
+
+
+@compiled
+def _look_up(pieces: _Pieces, series: Floats, rows: Any, v: Floats, out: Floats) -> None:
+    """The value of `series`, and the probability before its panel."""
+    for i in range(len(rows)):
+        k = _panel(pieces.left, pieces.starts, rows[i], v[i])
+        fraction = clip((v[i] - pieces.left[k]) / pieces.width[k], 0.0, 1.0)
+        out[0, i], out[1, i] = evaluate(series, k, fraction), pieces.before[k]
+
+
+@jitable
+def _shortfall(
+    fraction: float, aim: tuple[Floats, Floats, int, float, float, float]
+) -> tuple[float, float]:
+    integral, density, k, width, mass, wanted = aim
+    return evaluate(integral, k, fraction) / mass - wanted, evaluate(
+        density, k, fraction
+    ) * width / mass
+
+
+@compiled
+def _invert(pieces: _Pieces, series: Floats, rows: Any, probability: Floats, out: Floats) -> None:
+    """The quantile, and the value of `series` there."""
+    for i in range(len(rows)):
+        k = _panel(pieces.before, pieces.starts, rows[i], probability[i])
+        mass, width = pieces.mass[k], pieces.width[k]
+        fraction = clip((probability[i] - pieces.before[k]) / max(mass, 1e-300), 0.0, 1.0)
+        if 0 < fraction < 1:
+            aim = pieces.integral, pieces.density, k, width, mass, fraction
+            fraction = solve(_shortfall, aim, fraction, 1.0, 0.0, 1.0, 1e-9)
+        out[0, i], out[1, i] = pieces.left[k] + width * fraction, evaluate(series, k, fraction)
+
+
 class Cumulative:
     """For a law with flat rows. In each method, `row` says which row each argument is about."""
 
@@ -26,71 +79,44 @@ class Cumulative:
         self._layout, marks = panels.layout_of(law)
         found, self.log_total = panels.cover(law, self._layout, marks)
         found = pick(found, np.lexsort((found.left, found.row)))
-        row, self._left, self._width = found.row, found.left, found.right - found.left
+        row, width = found.row, found.right - found.left
         share = np.exp(found.level - self.log_total[row])
         share /= np.bincount(row, share * found.mass)[row]
-        density, self._mass = found.values * share[:, None], found.mass * share
-        self._density = chebyshev.product(density, chebyshev.TO_SERIES)
-        self._integral = chebyshev.product(density * self._width[:, None], chebyshev.TO_INTEGRAL)
-        counts = np.bincount(row, minlength=len(marks))
-        self._first = np.cumsum(counts) - counts
-        self._last = self._first + counts - 1
-        place = row, np.arange(len(row)) - self._first[row]
-        masses = np.zeros((len(marks), counts.max()))
-        masses[place] = self._mass
-        self._before = np.maximum(np.cumsum(masses, axis=1)[place] - self._mass, 0.0)
+        density, mass = found.values * share[:, None], found.mass * share
+        starts = np.searchsorted(row, np.arange(len(marks) + 1))
+        place = row, np.arange(len(row)) - starts[row]
+        masses = np.zeros((len(marks), np.diff(starts).max()))
+        masses[place] = mass
+        before = np.maximum(np.cumsum(masses, axis=1)[place] - mass, 0.0)
+        series = chebyshev.product(density, chebyshev.TO_SERIES)
+        integral = chebyshev.product(density * width[:, None], chebyshev.TO_INTEGRAL)
+        self._pieces = _Pieces(starts, found.left, width, before, mass, series, integral)
 
-    def _panel(self, starts: Floats, row: Any, value: Floats) -> Any:
-        """The row's last panel that starts below `value`, or else its first."""
-        low, high = self._first[row], self._last[row]
-        while np.any(low < high):
-            middle = (low + high + 1) // 2
-            below = starts[middle] < value
-            low, high = np.where(below, middle, low), np.where(below, high, middle - 1)
-            high = np.maximum(low, high)
-        return low
+    def _ask(self, function: Any, series: Floats, row: Any, values: Floats) -> Any:
+        row, values = np.broadcast_arrays(row, values)
+        out = np.empty((2, row.size))
+        function(self._pieces, series, row.flatten(), values.flatten(), out)
+        return out.reshape(2, *row.shape)
 
-    def rough_log_density(self, row: Any, v: Floats) -> Floats:
+    def rough_log_density(self, row: Any, v: Floats) -> Any:
         """From the polynomials, so the density's accuracy is absolute."""
-        panel = self._panel(self._left, row + np.zeros(v.shape, int), v)
-        fraction = (v - self._left[panel]) / self._width[panel]
-        density: Floats = np.log(
-            np.maximum(chebyshev.evaluate(self._density, panel, fraction), 0.0)
-        )
-        return density
+        return np.log(np.maximum(self._ask(_look_up, self._pieces.density, row, v)[0], 0.0))
 
-    def edges(self, row: Any) -> Floats:
+    def edges(self, row: Any) -> Any:
         """Those of each row's panels, along the last axis, with the last repeated to fill it."""
-        count = np.arange((self._last - self._first).max() + 1)
-        starts = self._left[np.minimum(self._first[row] + count, self._last[row])]
-        return np.hstack([starts, (self._left + self._width)[self._last[row]]])
+        starts, left, width = self._pieces[:3]
+        count, last = np.arange(np.diff(starts).max()), starts[row + 1] - 1
+        return np.hstack([left[np.minimum(starts[row] + count, last)], (left + width)[last]])
 
-    def rough_cdf(self, row: Any, v: Floats) -> Floats:
+    def rough_cdf(self, row: Any, v: Floats) -> Any:
         """Its accuracy is absolute."""
-        panel = self._panel(self._left, row, v)
-        fraction = np.clip((v - self._left[panel]) / self._width[panel], 0.0, 1.0)
-        part = chebyshev.evaluate(self._integral, panel, fraction)
-        probability: Floats = np.clip(self._before[panel] + part, 0.0, 1.0)
-        return probability
+        return np.clip(np.add(*self._ask(_look_up, self._pieces.integral, row, v)), 0.0, 1.0)
 
-    def _inverse(self, row: Any, probability: Floats) -> tuple[Floats, Floats]:
+    def _inverse(self, row: Any, probability: Floats) -> Any:
         """`rough_quantile`, and the density there."""
-        panel = self._panel(self._before, row, probability)
-        mass, width = self._mass[panel], self._width[panel]
-        wanted = np.clip((probability - self._before[panel]) / mass, 0.0, 1.0)
-        wanted = np.where(mass > 0, wanted, 0.0 * probability)
+        return self._ask(_invert, self._pieces.density, row, probability)
 
-        def error(fraction: Floats, _: None) -> tuple[Floats, Floats]:
-            value = chebyshev.evaluate(self._integral, panel, fraction) / mass - wanted
-            return value, chebyshev.evaluate(self._density, panel, fraction) * width / mass
-
-        at_end = (wanted == 0) | (wanted == 1)
-        root = solve(error, None, np.where(at_end, np.nan, wanted), 1.0, 0.0, 1.0, 1e-9)
-        fraction = np.where(at_end, wanted, root)
-        density = chebyshev.evaluate(self._density, panel, fraction)
-        return self._left[panel] + width * fraction, density
-
-    def rough_quantile(self, row: Any, probability: Floats) -> Floats:
+    def rough_quantile(self, row: Any, probability: Floats) -> Any:
         """Its accuracy in probability is absolute, which is enough for drawing."""
         return self._inverse(row, probability)[0]
 
@@ -100,7 +126,7 @@ class Cumulative:
         tail: Floats = panels.total_between(law, *ends) - self.log_total[row]
         return tail
 
-    def log_tail(self, row: Any, v: Floats, sign: Floats) -> Floats:
+    def log_tail(self, row: Any, v: Floats, sign: Floats) -> Any:
         """log P(V ≤ v) where `sign` is 1, and log P(V > v) where it is −1."""
         below = self.rough_cdf(row, v)
         side = np.where(below < 0.5, 1.0, -1.0)
@@ -112,7 +138,7 @@ class Cumulative:
         smaller[outside] = -math.inf
         return np.where(side == sign, smaller, np.log1p(-np.exp(smaller)))
 
-    def quantile(self, row: Any, probability: Floats, sign: Floats) -> Floats:
+    def quantile(self, row: Any, probability: Floats, sign: Floats) -> Any:
         """The inverse of `log_tail`, given the probability itself."""
         sign = np.where(probability > 0.5, -sign, sign)
         p = np.minimum(probability, 1 - probability)
@@ -139,8 +165,8 @@ class Cumulative:
         """The best of a few starts, moved to where the densities at the two ends agree."""
 
         def ends(start: Floats) -> tuple[Floats, Floats, Floats]:
-            below, rows = start * (1 - level), np.broadcast_to(row, start.shape)
-            (lower, first), (upper, second) = (self._inverse(rows, below + p) for p in (0, level))
+            below = start * (1 - level)
+            (lower, first), (upper, second) = (self._inverse(row, below + p) for p in (0, level))
             return lower, upper, (first - second) / (np.abs(first) + np.abs(second))
 
         lowers, uppers, imbalance = ends(_STARTS[:, None] + 0 * level)

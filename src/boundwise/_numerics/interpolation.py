@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics import chebyshev
-from boundwise._numerics.chebyshev import COUNT
+from boundwise._numerics.chebyshev import COUNT, NODES, TO_SERIES, evaluate
 from boundwise._numerics.compiler import compiled
+from boundwise._numerics.lane_access import load, store
 from boundwise._numerics.quadrature import Floats
+from boundwise._numerics.simd import WIDTH
 from boundwise._numerics.threads import in_slices
 
 _TOLERANCE = 2e-12
 _PROBES = 5  # each polynomial is also checked at this many of the points that it will serve
-_BLOCK = 256
 
 
 class _Box(NamedTuple):
-    """Some of the points, with a line for each of their coordinates."""
+    """Some `rows` of the `columns` of coordinates, and the range of each column among them."""
 
+    columns: list[Floats]
     rows: Any
-    points: Floats
     lower: Floats
     upper: Floats
 
@@ -29,99 +29,94 @@ class _Box(NamedTuple):
     def width(self) -> Floats:
         return self.upper - self.lower
 
+    def probes(self) -> Any:
+        return self.rows[:: len(self.rows) // _PROBES][:_PROBES].copy()
+
     def trial_points(self) -> Floats:
         """The Chebyshev grid, then the probes."""
-        axes = self.lower[:, None] + self.width[:, None] * chebyshev.NODES
-        axes = np.minimum(axes, self.upper[:, None])
+        axes = np.minimum(self.lower[:, None] + self.width[:, None] * NODES, self.upper[:, None])
         grid = np.reshape(np.meshgrid(*axes, indexing="ij"), (len(axes), -1))
-        return np.hstack([grid, self.points[:, :: len(self.rows) // _PROBES][:, :_PROBES]])
+        return np.hstack([grid, [column[self.probes()] for column in self.columns]])
 
-    def evaluate(self, series: Floats, points: Floats) -> Floats:
-        results = np.empty((len(series), points.shape[1]))
-        inverse = np.where(self.width > 0, 2 / self.width, 0.0)
-        for result, coefficients in zip(results, series, strict=True):
-            table = np.array(coefficients.reshape(COUNT, -1), order="C")
-            arguments = table, np.ascontiguousarray(points), self.lower, inverse, result
-            in_slices(partial(_sum_series, *arguments), len(result), 16384)
-        return results
+    def fill(self, results: Floats, series: Floats, rows: Any) -> None:
+        inverse = np.where(self.width > 0, 1 / self.width, 0.0)
+        place = self.columns[0], self.columns[-1], self.lower, inverse, rows
+        for result, table in zip(results, series, strict=True):
+            in_slices(partial(_sum_series, table.copy(), *place, result), len(rows), 16384)
 
     def halves(self, axis: int) -> list["_Box"]:
-        below = self.points[axis] <= self.lower[axis] + 0.5 * self.width[axis]
-        sides = np.flatnonzero(below), np.flatnonzero(~below)
-        return [_box(self.rows[side], self.points.take(side, axis=1)) for side in sides]
+        below = self.columns[axis][self.rows] <= self.lower[axis] + 0.5 * self.width[axis]
+        return [_box(self.columns, self.rows.compress(side)) for side in (below, ~below)]
 
 
-def _box(rows: Any, points: Floats) -> _Box:
-    return _Box(rows, points, points.min(1, initial=np.inf), points.max(1, initial=-np.inf))
+def _box(columns: list[Floats], rows: Any) -> _Box:
+    parts = (column[rows] for column in columns)
+    lower, upper = np.transpose([(x.min(initial=np.inf), x.max(initial=-np.inf)) for x in parts])
+    return _Box(columns, rows, lower.copy(), upper)
 
 
 @compiled
 def _sum_series(
     series: Floats,
-    points: Floats,
+    xs: Floats,
+    ys: Floats,
     lower: Floats,
     inverse: Floats,
+    rows: Any,
     out: Floats,
     start: int,
     stop: int,
 ) -> None:
-    """The loops over a block of points are innermost, so that they vectorise."""
-    basis, inner = np.ones((2, COUNT, _BLOCK)), np.zeros(_BLOCK)
-    for first in range(start, stop, _BLOCK):
-        size = min(_BLOCK, stop - first)
-        for axis in range(len(points)):
-            t, x = basis[axis], points[axis, first : first + size]
-            for i in range(size):
-                t[1, i] = (x[i] - lower[axis]) * inverse[axis] - 1.0
-            for k in range(2, COUNT):
-                line, last, before, linear = t[k], t[k - 1], t[k - 2], t[1]
-                for i in range(size):
-                    line[i] = 2.0 * linear[i] * last[i] - before[i]
-        total = out[first : first + size]
-        total[:] = 0.0
-        for j in range(series.shape[1]):
-            inner[:] = 0.0
-            for k in range(COUNT):
-                coefficient, line = series[k, j], basis[0, k]
-                for i in range(size):
-                    inner[i] += coefficient * line[i]
-            line = basis[1, j]
-            for i in range(size):
-                total[i] += inner[i] * line[i]
+    """Each line of `series` is a series in x, and a coefficient of the series in y."""
+    block = np.zeros((2, WIDTH))
+    for first in range(start, stop, WIDTH):
+        size = min(WIDTH, stop - first)
+        for i in range(size):
+            block[0, i], block[1, i] = xs[rows[first + i]], ys[rows[first + i]]
+        x = (load(block, 0, 0) - lower[0]) * inverse[0]
+        y = 2.0 * (load(block, 1, 0) - lower[-1]) * inverse[-1] - 1.0
+        current = previous = 0.0 * x
+        for line in range(len(series) - 1, 0, -1):
+            current, previous = (y + y) * current + (evaluate(series, line, x) - previous), current
+        store(block, 0, 0, y * current + (evaluate(series, 0, x) - previous))
+        for i in range(size):
+            out[rows[first + i]] = block[0, i]
 
 
-def _fit(box: _Box, found: Floats, unit: float) -> tuple[Floats | None, int]:
-    """The series through the values at the `trial_points` if it fits, and the worst axis."""
-    count = len(box.points)
-    values = series = found[:, :-_PROBES].reshape(-1, *[COUNT] * count)
+def _fit(box: _Box, found: Floats, unit: float, results: Floats) -> int | None:
+    """Fill the box's results from the values at its `trial_points`, or give the axis to split."""
     if not np.isfinite(found).all():
-        return None, int(np.argmax(box.width / (np.abs(box.lower) + np.abs(box.upper))))
-    errors = []
-    for axis in range(1, count + 1):
-        errors.append(chebyshev.unresolved(np.moveaxis(values, axis, -1)).reshape(len(found), -1))
-        series = np.moveaxis(
-            chebyshev.product(np.moveaxis(series, axis, -1), chebyshev.TO_SERIES), -1, axis
-        )
+        return int(np.argmax(box.width / (np.abs(box.lower) + np.abs(box.upper))))
+    series = found[:, :-_PROBES].reshape(len(found), COUNT, -1).transpose(0, 2, 1) @ TO_SERIES
+    series = TO_SERIES.T @ series if len(box.columns) == 2 else series
     rounding = 4e-16 * np.nansum(np.abs(box.lower) / np.where(box.width > 0, box.width, np.nan))
     allowed = _TOLERANCE * (unit + np.abs(found).min(axis=1)) + rounding * np.ptp(found, axis=1)
-    excess = (np.max(errors, axis=2) - allowed).max(axis=1)
-    misses = box.evaluate(series, box.trial_points()[:, -_PROBES:]) - found[:, -_PROBES:]
-    fits = excess.max() <= 0 and np.all(np.abs(misses) <= allowed[:, None])
-    return series if fits else None, int(np.argmax(excess))
+    sizes = (np.abs(series) / np.maximum(allowed, 1e-300)[:, None, None]).max(axis=0)
+    by_degree = [sizes.sum(axis=0), sizes.sum(axis=1)]
+    unresolved = [terms[-3:].sum() for terms in by_degree[: len(box.columns)]]
+    if max(unresolved) <= 1:
+        in_x, in_y = (max(np.count_nonzero(terms[::-1].cumsum() > 0.05), 1) for terms in by_degree)
+        series, probes = series[:, :in_y, :in_x], box.probes()
+        box.fill(results, series, probes)
+        if np.all(np.abs(results[:, probes] - found[:, -_PROBES:]) <= allowed[:, None]):
+            box.fill(results, series, box.rows)
+            return None
+    return int(np.argmax(unresolved))
 
 
 @np.errstate(all="ignore")
-def interpolate(f: Callable[..., Floats], points: Floats, outputs: int, unit: Any) -> Floats:
-    """`f(*points)`, from a polynomial wherever one serves enough points, and directly elsewhere.
+def interpolate(
+    f: Callable[..., Floats], columns: list[Floats], outputs: int, unit: Any, side: Any
+) -> Floats:
+    """`f(*columns)`, from a polynomial wherever one serves enough points, and directly elsewhere.
 
     The error is about 1e-12 times the sum of the result and `unit`, which may differ by point.
+    `side` is −1, 0 or 1 for each point, and `f` may have a kink where it changes.
     """
-    cost, count = COUNT ** len(points), points.shape[1]
-    if count < 6 * cost:
-        return f(*points)
-    results, finite = np.empty((outputs, count)), np.isfinite(points).all(axis=0)
+    cost, count = COUNT ** len(columns), len(side)
+    results, finite = np.empty((outputs, count)), np.isfinite(columns[0]) & np.isfinite(columns[-1])
     left_over = [np.flatnonzero(~finite)]
-    pending = [_box(np.flatnonzero(finite), points[:, finite] if left_over[0].size else points)]
+    pending = [_box(columns, np.flatnonzero(finite & (side == k))) for k in (-1, 0, 1)]
     # What is spent on boxes that fail must stay small beside evaluating every point.
     budget = count // 2
     while pending:
@@ -137,14 +132,11 @@ def interpolate(f: Callable[..., Floats], points: Floats, outputs: int, unit: An
             found = f(*np.hstack([box.trial_points() for box in boxes]))
             for box, values in zip(boxes, np.split(found, len(boxes), axis=1), strict=True):
                 least = np.fmin.reduce(unit[box.rows]) if np.ndim(unit) else unit
-                series, axis = _fit(box, values, least)
-                if series is not None:
-                    results[:, box.rows] = box.evaluate(series, box.points)
-                elif box.width[axis] > 0:
+                axis = _fit(box, values, least, results)
+                if axis is not None and box.width[axis] > 0:
                     pending += box.halves(axis)
-                else:
+                elif axis is not None:
                     left_over.append(box.rows)
-    rest = np.concatenate(left_over)
-    if rest.size:
-        results[:, rest] = f(*points[:, rest])
+    if (rest := np.concatenate(left_over)).size:
+        results[:, rest] = f(*(column[rest] for column in columns))
     return results

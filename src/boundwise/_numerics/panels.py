@@ -5,7 +5,7 @@ Here every row gets its own panels, and each round evaluates the new panels of a
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
 
     lower: Any
     upper: Any
-    landmarks: list[Any]
+    landmarks: Iterable[Any]  # may be lazy, and so is read once
     step: Any
     noise: Any = 0.0
     atomic: bool = False
@@ -71,21 +71,30 @@ def layout_of(law: Law) -> tuple[Layout, Floats]:
     return Layout(lower, upper, [], step, noise, layout.atomic, origin), marks
 
 
+def points_of(left: Floats, right: Floats) -> Floats:
+    """The nodes of each panel. The ends move in a little, to see the near side of a jump."""
+    width = right - left
+    points = left[:, None] + width[:, None] * chebyshev.NODES
+    nudge = np.minimum(1e-15 * width + 4e-16 * np.maximum(-left, right), 1e-3 * width)
+    points[:, 0], points[:, -1] = left + nudge, right - nudge
+    return points
+
+
+def levelled(logs: Floats) -> tuple[Floats, Floats]:
+    """The highest log weight on each line, and the weights relative to it. A pole counts as 0."""
+    logs = np.where(logs < math.inf, logs, -math.inf)
+    level = logs.max(axis=1, initial=-math.inf)
+    return level, np.exp(logs - np.maximum(level, -1e308)[:, None])
+
+
 def _sample(law: Law, layout: Layout, row: Any, left: Floats, right: Floats, streak: Any) -> Panels:
     width = right - left
-    grain = 4e-16 * np.maximum(np.abs(left), np.abs(right))
-    points = left[:, None] + width[:, None] * chebyshev.NODES
-    # The ends move in a little, to see the near side of a jump.
-    nudge = np.minimum(1e-15 * width + grain, 1e-3 * width)
-    points[:, 0], points[:, -1] = left + nudge, right - nudge
-    logs = pick(law, row[:, None]).log(points)
-    logs = np.where(logs < math.inf, logs, -math.inf)
-    level = logs.max(axis=1)
-    values = np.exp(logs - np.maximum(level, -1e308)[:, None])
+    level, values = levelled(pick(law, row[:, None]).log(points_of(left, right)))
     mass = width * np.einsum("ij,j", values, chebyshev.WEIGHTS)
-    grain = grain + 4e-16 * np.abs(layout.origin[row])
+    grain = 4e-16 * (np.maximum(-left, right) + np.abs(layout.origin[row]))
     rounding = layout.noise[row] + 2e-15 * np.abs(level) + 30 * grain / width
-    excess = np.fmax(width * chebyshev.unresolved(values) - rounding * mass, 0.0)
+    unresolved = np.einsum("ij->i", np.abs(chebyshev.product(values, chebyshev.TO_SERIES[:, -3:])))
+    excess = np.fmax(width * unresolved - rounding * mass, 0.0)
     return Panels(row, left, right, level, values, mass, excess, streak)
 
 
@@ -201,13 +210,3 @@ def nodes_of(law: Law, order: int = 0) -> Nodes:
     # A huge log total has lost the digits that would make the weights sum to 1.
     weights /= np.bincount(row, weights.sum(axis=1))[row, None]
     return Nodes(row, points, weights, totals == math.inf)
-
-
-def expectation(law: Law, function: Callable[[Any, Floats], Any], unit: Any) -> Any:
-    """The mean of `function(law, v)`, for rows of any shape. `unit` is as in `over_rows`."""
-
-    def mean(rows: Law) -> Floats:
-        nodes = nodes_of(rows)
-        return nodes.mean(function(pick(rows, nodes.row[:, None]), nodes.points))
-
-    return over_rows(mean, law, unit=unit)

@@ -13,7 +13,8 @@ from boundwise._numerics.lanes import Lanes, any_of, floor, maximum, minimum, sq
 from boundwise._numerics.quadrature import integrate
 
 _MOST_TERMS = 500.0
-_CERTAIN = 1e3  # a ball that reaches this far past the typical length holds everything
+# A ball that reaches this far past the typical length misses under 1e-18, or under any double.
+_SURE, _CERTAIN = 9.2, 40.0
 
 
 @jitable
@@ -77,10 +78,11 @@ def mass_and_shrinkage(radius: Lanes, distance: Lanes, dimension: Lanes) -> tupl
     t = minimum(radius * distance, 1e300)
     top = maximum(0.5 * inside * (radius + distance), 0.5 * dimension)
     terms = 4.0 * floor(0.25 * (top - 0.5 * dimension + 8.5 * sqrt(hypot(top, t))) + 4.0)
-    whole = inside > _CERTAIN + sqrt(dimension)
+    whole = inside > _SURE + sqrt(dimension)
     slow = (terms > _MOST_TERMS) & ~whole & (radius > 0.0)
     log_surface = dimension * log(radius) + log_bessel(t, dimension)
-    ratio, shrinkage = _series(radius, distance, dimension, where(terms > _MOST_TERMS, 4.0, terms))
+    terms = where(whole | (terms > _MOST_TERMS), 4.0, terms)
+    ratio, shrinkage = _series(radius, distance, dimension, terms)
     result = log_surface + log(ratio) - 0.5 * inside * inside
     if any_of(slow):
         past, log_side, along = _smaller_side(where(slow, radius, math.nan), distance, dimension)

@@ -1,8 +1,9 @@
 """The simple priors that others are mixed from. One number m picks a member of each family.
 
 A raw estimate `mu` with standard error `s` sees each member. In the families of vectors it is a
-length, and so are `ends` and the mean. `seen` gives the posterior mean, after the log evidence: the
-log density of the estimate, plus half its squared standardised distance from the member's `ends`.
+length, and so are `ends` and the mean. The kernel `see` gives the log evidence, the posterior mean
+and the member's nearest point. The evidence is the density of the estimate, without the normal
+factor for its distance from that point.
 """
 
 import math
@@ -11,22 +12,39 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from boundwise._numerics.bessel import log_bessel, mean_cosine
-from boundwise._numerics.compiler import jitable
+from boundwise._numerics.compiler import inlined
 from boundwise._numerics.elementary import log
-from boundwise._numerics.lanes import Lanes, maximum, minimum, where
-from boundwise._numerics.normal import LOG_ROOT_2PI
-from boundwise._numerics.runner import run
+from boundwise._numerics.lanes import Kernel, Lanes, maximum, minimum, where
+from boundwise._numerics.normal import LOG_ROOT_2PI, ROOT_2PI, normal_pdf, normal_tail
 from boundwise._truncated import anchored, ball, interval
 from boundwise._truncated.interval import Cut
 
 Pair: TypeAlias = tuple[Any, Any]
+Seen: TypeAlias = tuple[Lanes, Lanes, Lanes]
 
 SMALLEST_RADIUS = 1e-100
 """In standard errors. It stands in for a single point."""
 
 
+@inlined
+def seen(m: Lanes, mu: Lanes, s: Lanes, nearest: Lanes, parameter: Lanes, see: Kernel) -> Pair:
+    """The log evidence without the normal factor for the distance from `nearest`, and the mean."""
+    evidence, mean, own = see(m, mu, s, parameter)
+    unit = 1.0 / s
+    further = ((own - nearest) * unit) * ((0.5 * (own - mu) + 0.5 * (nearest - mu)) * unit)
+    return evidence - further, mean
+
+
+@inlined
+def _see_point(m: Lanes, mu: Lanes, s: Lanes, _: Lanes) -> Seen:
+    return -log(s) - LOG_ROOT_2PI, m, m
+
+
 class Point(NamedTuple):
     """The value m itself."""
+
+    unused: Any = 0.0  # every family has one parameter
+    see: Kernel = _see_point
 
     def ends(self, m: Any) -> Pair:
         return m, m
@@ -35,22 +53,22 @@ class Point(NamedTuple):
         """The m whose end is at v."""
         return v
 
-    def seen(self, m: Any, mu: Any, s: Any) -> Pair:
-        return -np.log(s) - LOG_ROOT_2PI, m
 
-
-@jitable
-def _see_interval(cut: Cut) -> tuple[Lanes, Lanes]:
-    shape = interval.standardise(cut)
-    width = shape.left + shape.right
-    volume = where(width < math.inf, width * cut.scale, 1.0)
-    return log(anchored.mass(shape) / volume) - LOG_ROOT_2PI, interval.mean(cut)
+@inlined
+def _see_half_line(m: Lanes, mu: Lanes, s: Lanes, sign: Lanes) -> Seen:
+    outside = (m - mu) * (sign / s)
+    mills, excess, _ = normal_tail(abs(outside))
+    height = normal_pdf(outside)
+    mass = where(outside > 0.0, mills * (1 / ROOT_2PI), 1.0 - height * mills)
+    own = where(outside > 0.0, m, mu)
+    return log(mass), own + (sign * s) * where(outside > 0.0, excess, height / mass), own
 
 
 class HalfLine(NamedTuple):
     """Flat from m upwards if `sign` is 1, and from m downwards if it is −1."""
 
     sign: Any
+    see: Kernel = _see_half_line
 
     def ends(self, m: Any) -> Pair:
         return np.where(self.sign > 0, m, -math.inf), np.where(self.sign > 0, math.inf, m)
@@ -65,14 +83,21 @@ class HalfLine(NamedTuple):
     def log_volume(self, m: Any) -> Any:
         return 0.0
 
-    def seen(self, m: Any, mu: Any, s: Any) -> Pair:
-        return tuple(run(_see_interval, Cut(mu, s, *self.ends(m), None), outputs=2))
+
+@inlined
+def _see_segment(m: Lanes, mu: Lanes, s: Lanes, centre: Lanes) -> Seen:
+    cut = Cut(mu - centre, s, -m, m, None)
+    shape = interval.standardise(cut)
+    evidence = log(anchored.mass(shape) / (shape.left + shape.right)) - log(s) - LOG_ROOT_2PI
+    own = where(abs(cut.centre) > m, centre + interval.mode(cut), mu)
+    return evidence, centre + interval.mean(cut), own
 
 
 class Segment(NamedTuple):
     """Uniform within m of `centre`."""
 
     centre: Any
+    see: Kernel = _see_segment
 
     def ends(self, m: Any) -> Pair:
         return self.centre - m, self.centre + m
@@ -80,22 +105,19 @@ class Segment(NamedTuple):
     def reaching(self, v: Any) -> Any:
         return np.abs(v - self.centre)
 
-    def seen(self, m: Any, mu: Any, s: Any) -> Pair:
-        evidence, mean = run(_see_interval, Cut(mu - self.centre, s, -m, m, None), outputs=2)
-        return evidence, self.centre + mean
 
-
-@jitable
-def _see_ball(m: Lanes, mu: Lanes, s: Lanes, dimension: Lanes) -> tuple[Lanes, Lanes]:
+@inlined
+def _see_ball(m: Lanes, mu: Lanes, s: Lanes, dimension: Lanes) -> Seen:
     radius = maximum(m / s, SMALLEST_RADIUS)
     log_mass, shrinkage = ball.mass_and_shrinkage(radius, mu / s, dimension)
-    return log_mass - dimension * log(radius * s), shrinkage * mu
+    return log_mass - dimension * log(radius * s), shrinkage * mu, minimum(mu, m)
 
 
 class Solid(NamedTuple):
     """Uniform on the ball of radius m. Its volume is taken as m^dimension."""
 
     dimension: Any
+    see: Kernel = _see_ball
 
     def ends(self, m: Any) -> Pair:
         return 0.0, m
@@ -109,23 +131,18 @@ class Solid(NamedTuple):
     def log_volume(self, m: Any) -> Any:
         return self.dimension * np.log(m)
 
-    def seen(self, m: Any, mu: Any, s: Any) -> Pair:
-        return tuple(run(_see_ball, m, mu, s, self.dimension, outputs=2))
 
-
-@jitable
-def _see_sphere(m: Lanes, mu: Lanes, s: Lanes, dimension: Lanes) -> tuple[Lanes, Lanes]:
+@inlined
+def _see_sphere(m: Lanes, mu: Lanes, s: Lanes, dimension: Lanes) -> Seen:
     t = minimum((m / s) * (mu / s), 1e300)
-    return log_bessel(t, dimension) - dimension * log(s), m * (t * mean_cosine(t, dimension)[0])
+    return log_bessel(t, dimension) - dimension * log(s), m * (t * mean_cosine(t, dimension)[0]), m
 
 
 class Sphere(NamedTuple):
     """Uniform on the surface of the ball of radius m, up to a factor that `dimension` fixes."""
 
     dimension: Any
+    see: Kernel = _see_sphere
 
     def ends(self, m: Any) -> Pair:
         return m, m
-
-    def seen(self, m: Any, mu: Any, s: Any) -> Pair:
-        return tuple(run(_see_sphere, m, mu, s, self.dimension, outputs=2))

@@ -12,28 +12,38 @@ from boundwise._numerics.panels import Layout
 from boundwise._truncated.components import HalfLine, Solid
 from boundwise._truncated.weights import Continuous, Given
 
-_LADDER = 4.0 ** np.arange(1, 25)  # panels that resolve a power of m
+LADDER = 4.0 ** np.arange(1, 25)  # panels that resolve a power of m
 
 
 @np.errstate(all="ignore")
 def log_density(weights: Given, family: HalfLine | Solid, m: Any) -> Any:
     """At the point that `m` just reaches."""
-    if isinstance(family, HalfLine) or not np.size(m):
-        return panels.log_total(_Holding(weights, family, m, None))
-    dimension = float(np.max(family.dimension))
-    if not isinstance(weights.shape, Continuous):
-        radii = weights.shape.landmarks
-        terms = np.r_[weights.log(radii) - dimension * np.log(radii), -math.inf]
-        beyond = np.logaddexp.accumulate(terms[::-1])[::-1]
-        return np.where(np.isnan(m), math.nan, beyond[np.searchsorted(radii, m)])
-    result = _shells(weights.shape, dimension).log_density(np.ravel(m))
-    if (gaps := np.isnan(result) & ~np.isnan(np.ravel(m))).any():
-        # The density has a pole at the centre, and is far smoother in the log of the distance.
-        log_m = np.log(np.maximum(np.ravel(m)[gaps], 1e-300))
-        whole = Given(weights.shape, *weights.shape.support)
-        unit = 1 + weights.shape.noise / panels.TOLERANCE
-        result[gaps] = panels.log_total(_Holding(whole, Solid(dimension), None, log_m), unit)
+    shape, flat = weights.shape, np.ravel(m)
+    family = type(family)(float(np.max(family[0], initial=-1.0)))  # the same in every row
+    if shape.atomic:
+        terms = shape(shape.landmarks) - family.log_volume(shape.landmarks)
+        index = np.searchsorted(shape.landmarks, m, "right" if _is_rising(family) else "left")
+        return np.where(np.isnan(m), math.nan, _running(terms, family)[index])
+    result = _cells(shape, family).log_density(flat)
+    if (gaps := np.isnan(result) & ~np.isnan(flat)).any():
+        # A ball's density has a pole at the centre, and is far smoother in the log of the distance.
+        m_and_log = (flat[gaps], None)
+        if isinstance(family, Solid):
+            m_and_log = (None, np.log(np.maximum(flat[gaps], 1e-300)))
+        law = _Holding(Given(shape, *shape.support), family, *m_and_log)
+        result[gaps] = panels.log_total(law, 1 + shape.noise / panels.TOLERANCE)
     return result.reshape(np.shape(m))
+
+
+def _is_rising(family: HalfLine | Solid) -> bool:
+    """Whether it is the smaller m that hold a point."""
+    return isinstance(family, HalfLine) and family.sign > 0
+
+
+def _running(terms: Any, family: HalfLine | Solid) -> Any:
+    """At each gap between log terms, and at both ends, the total of those that hold it."""
+    step = 1 if _is_rising(family) else -1
+    return np.logaddexp.accumulate(np.append(-math.inf, terms[::step]))[::step]
 
 
 class _Holding(NamedTuple):
@@ -53,36 +63,44 @@ class _Holding(NamedTuple):
         lower, upper = np.maximum(layout.lower, lower), np.minimum(layout.upper, upper)
         marks = layout.landmarks
         if self.m is None:
-            marks = [*marks, np.minimum(lower * _LADDER, lower + layout.step)]
+            marks = [*marks, np.minimum(lower * LADDER, lower + layout.step)]
         return layout._replace(lower=lower, upper=upper, landmarks=marks)
 
 
-class _Shells:
-    """A table for balls of one dimension. Each range of radii is tabulated on its own scale."""
+class _Cells:
+    """A table in which each range of m has its own scale."""
 
-    def __init__(self, shape: Continuous, dimension: float) -> None:
-        lower, upper = shape.support
-        last = shape.landmarks[-1]
-        inwards = last * np.exp(-min(1.0, 4 / dimension) * np.arange(200))
-        ends = upper - (upper - lower) * 0.25 ** np.arange(20)
-        outwards = last + shape.step * np.arange(-20, 100) / 2
-        edges = np.unique(np.r_[shape.landmarks, inwards, ends, outwards])
-        self._edges = edges = edges[(edges >= lower) & (edges > 0) & (edges <= upper)]
-        family = Solid(dimension)
-        self._table = Cumulative(_Holding(Given(shape, edges[:-1], edges[1:]), family, 0.0, None))
-        beyond = panels.log_total(_Holding(Given(shape, edges[-1], upper), family, 0.0, None))
-        masses = np.r_[self._table.log_total, beyond]
-        self._beyond = np.logaddexp.accumulate(masses[::-1])[::-1]
-        self._least = lower
+    def __init__(self, shape: Continuous, family: HalfLine | Solid) -> None:
+        (lower, upper), (first, last) = shape.support, shape.landmarks[[0, -1]]
+        steps, shares = shape.step * np.arange(-20, 100) / 2, 0.25 ** np.arange(30)
+        edges = np.r_[shape.edges, first - steps, last + steps]
+        edges = np.r_[edges, lower + shape.step * shares, upper - shape.step * shares]
+        if isinstance(family, Solid):
+            edges = np.r_[edges, last * np.exp(-min(1.0, 4 / family.dimension) * np.arange(200))]
+            edges = edges[edges > 0]
+        self._edges = edges = np.unique(
+            edges[(edges >= lower) & (edges <= upper) & np.isfinite(edges)]
+        )
+        everywhere = math.inf if _is_rising(family) else -math.inf
+
+        def between(start: Any, stop: Any) -> _Holding:
+            return _Holding(Given(shape, start, stop), family, everywhere, None)
+
+        self._table, self._family = Cumulative(between(edges[:-1], edges[1:])), family
+        outer = between(lower, edges[0]) if _is_rising(family) else between(edges[-1], upper)
+        self._totals = np.logaddexp(
+            _running(self._table.log_total, family), panels.log_total(outer)
+        )
+        self._support = shape.support
 
     def log_density(self, m: Any) -> Any:
         """NaN where the table is not accurate enough."""
-        m = np.maximum(m, self._least)
-        shell = np.clip(np.searchsorted(self._edges, m) - 1, 0, len(self._edges) - 2)
-        whole = self._beyond[shell]
-        lost = self._table.rough_cdf(shell, m) * np.exp(self._table.log_total[shell] - whole)
+        m, rising = np.clip(m, *self._support), _is_rising(self._family)
+        cell = np.clip(np.searchsorted(self._edges, m) - 1, 0, len(self._edges) - 2)
+        whole, below = self._totals[cell + rising], self._table.rough_cdf(cell, m)
+        lost = (1 - below if rising else below) * np.exp(self._table.log_total[cell] - whole)
         is_sound = (m >= self._edges[0]) & (m <= self._edges[-1]) & (lost < 1 - THIN)
         return np.where(is_sound, whole + np.log1p(-lost), math.nan)
 
 
-_shells = lru_cache(maxsize=8)(_Shells)
+_cells = lru_cache(maxsize=8, typed=True)(_Cells)

@@ -5,20 +5,23 @@ balls. The `weights` are a `panels.Law` of m.
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from boundwise._numerics import panels
+from boundwise._numerics.batches import over_rows, pick
 from boundwise._numerics.panels import Layout
-from boundwise._truncated import holding
-from boundwise._truncated.components import Pair, Segment, Solid, Sphere
+from boundwise._numerics.runner import run, shape_of
+from boundwise._truncated import holding, shared_nodes
+from boundwise._truncated.components import Pair, Segment, Solid, Sphere, seen
 from boundwise._truncated.weights import Ends
 
 AROUND = np.array([-8.5, -4.5, -1.5, 1.5, 4.5, 8.5])
 """Panels that resolve a standard normal peak."""
 
-_MOST_LANDMARKS = 32
+EVIDENCE, MEAN = range(2)
 
 
 class Single(NamedTuple):
@@ -30,10 +33,10 @@ class Single(NamedTuple):
     def ends(self) -> Pair:
         return self.component.ends(self.m)
 
-    def landmarks(self) -> list[Any]:
+    def landmarks(self, width: Any) -> list[Any]:
         return [self.m]
 
-    def noise(self, mu: Any, s: Any) -> float:
+    def noise(self, mu: Any, s: Any, felt: float = 1.0) -> float:
         """The error of the evidence for estimates near `mu`."""
         return 2e-14
 
@@ -46,11 +49,8 @@ class Single(NamedTuple):
             return 0.0 * v
         return 0.0 * v - self.component.log_volume(self.m)
 
-    def evidence(self, mu: Any, s: Any) -> Any:
-        return self.component.seen(self.m, mu, s)[0]
-
-    def mean(self, mu: Any, s: Any) -> Any:
-        return self.component.seen(self.m, mu, s)[1]
+    def seen(self, mu: Any, s: Any, result: int) -> Any:
+        return run(self.component.see, self.m, mu, s, self.component[0], outputs=3)[result]
 
 
 class Mixture(NamedTuple):
@@ -62,22 +62,23 @@ class Mixture(NamedTuple):
         first, last = (self.component.ends(m) for m in self.weights.ends())
         return np.minimum(first[0], last[0]), np.maximum(first[1], last[1])
 
-    def landmarks(self) -> list[Any]:
-        marks = []
+    def landmarks(self, width: Any) -> list[Any]:
+        """Enough of them to find every peak, if none is narrower than `width`."""
+        marks, least = [], np.fmin.reduce(width, axis=None, initial=math.inf)
         for m in self.weights.layout().landmarks:
-            count = np.shape(m)[-1] if np.ndim(m) else 1
-            some = m[..., :: -(-count // _MOST_LANDMARKS)] if count > 1 else m
-            marks += [end for end in self.component.ends(some) if not np.all(np.isinf(end))]
+            if np.ndim(m) == 1 and least > 0:
+                m = m[np.diff(np.floor(m / (6 * least)), prepend=-math.inf) != 0]
+            marks += [end for end in self.component.ends(m) if not np.all(np.isinf(end))]
         return marks
 
-    def noise(self, mu: Any, s: Any) -> Any:
-        return self._rounding(mu, s) + self.weights.layout().noise
+    def noise(self, mu: Any, s: Any, felt: float = 1.0) -> Any:
+        """Rounding m matters more, the more steeply the likelihood falls from the nearest end.
 
-    def _rounding(self, mu: Any, s: Any) -> Any:
-        """Rounding m matters more, the more steeply the likelihood falls from the nearest end."""
+        `felt` is the share of the weights' own noise that does not average out.
+        """
         nearest = np.clip(mu, *self.ends())
         steepness = np.abs(nearest / s) * (1 + np.abs(mu - nearest) / s)
-        return panels.TOLERANCE + 4e-15 * steepness
+        return panels.TOLERANCE + 4e-15 * steepness + felt * self.weights.layout().noise
 
     def is_atomic(self) -> bool:
         """Whether a law with `log` as its factor is. Points are mixed by `Latent` instead."""
@@ -90,22 +91,23 @@ class Mixture(NamedTuple):
             family, constant = Solid(1.0), math.log(2)
         return holding.log_density(self.weights, family, m) - constant
 
-    def evidence(self, mu: Any, s: Any) -> Any:
-        """As for a component, with the distance measured from the `ends` of the whole prior."""
+    def seen(self, mu: Any, s: Any, result: int) -> Any:
+        """The `EVIDENCE`, with the distance measured from the prior's `ends`, or the `MEAN`."""
         if isinstance(self.weights, Ends):
-            return self.weights.seen(mu, s)[0]
-        # Most of the weights' own noise averages out.
-        error = self._rounding(mu, s) + 0.01 * self.weights.layout().noise
-        return panels.log_total(Latent(self, mu, s), unit=error / panels.TOLERANCE)
-
-    def mean(self, mu: Any, s: Any) -> Any:
-        """The posterior mean."""
-        if isinstance(self.weights, Ends):
-            return self.weights.seen(mu, s)[1]
-        return panels.expectation(Latent(self, mu, s), Latent.mean_given, unit=s)
+            return self.weights.seen(mu, s, result)
+        unit = s if result == MEAN else self.noise(mu, s, 0.01) / panels.TOLERANCE
+        return over_rows(
+            partial(_on_shared_nodes, result), Latent(self, mu, s), unit=unit, chunk=8192
+        )
 
 
 Prior: TypeAlias = Single | Mixture
+
+
+def side_of(prior: Prior, mu: Any) -> Any:
+    """Below, within or above the `ends`. Results have kinks where this changes."""
+    lower, upper = prior.ends()
+    return np.subtract(mu > upper, mu < lower, dtype=np.int8)
 
 
 class Latent(NamedTuple):
@@ -115,14 +117,17 @@ class Latent(NamedTuple):
     mu: Any
     s: Any
 
-    def log(self, m: Any) -> Any:
-        (component, weights), mu, s = self
-        nearest, own = np.clip(mu, *self.prior.ends()), np.clip(mu, *component.ends(m))
-        further = ((own - nearest) / s) * ((0.5 * (own - mu) + 0.5 * (nearest - mu)) / s)
-        return weights.log(m) + component.seen(m, mu, s)[0] - further
+    @property
+    def side(self) -> Any:
+        return side_of(self.prior, self.mu)
 
-    def mean_given(self, m: Any) -> Any:
-        return self.prior.component.seen(m, self.mu, self.s)[1]
+    def given(self, m: Any) -> Any:
+        """The evidence and the posterior mean."""
+        family, nearest = self.prior.component, np.clip(self.mu, *self.prior.ends())
+        return run(seen, m, self.mu, self.s, nearest, *family, outputs=2)
+
+    def log(self, m: Any) -> Any:
+        return self.prior.weights.log(m) + self.given(m)[EVIDENCE]
 
     def layout(self) -> Layout:
         layout: Layout = self.prior.weights.layout()
@@ -133,3 +138,22 @@ class Latent(NamedTuple):
         around = self.prior.component.reaching(nearest) + step * AROUND
         marks = [*layout.landmarks, around]
         return layout._replace(landmarks=marks, step=np.minimum(layout.step, 4 * step))
+
+
+def _on_shared_nodes(result: int, law: Latent) -> Any:
+    """For flat rows. Those that the shared nodes do not serve get panels of their own."""
+    prior, mu, s = law
+    adaptive = panels.total_between if result == EVIDENCE else _adaptive_mean
+    if shape_of(prior) or math.prod(shape_of(law)) < 16:
+        return over_rows(adaptive, law, most_varying=0)
+    rows = np.reshape(np.broadcast_arrays(mu, s, np.clip(mu, *prior.ends())), (3, -1))
+    found = shared_nodes.evidence_and_mean(*prior, rows)
+    gaps = ~(found[2] < prior.noise(*rows[:2]) + 2e-15 * np.abs(found[0])) | ~np.isfinite(found[0])
+    if gaps.any():
+        found[result, gaps] = over_rows(adaptive, pick(law, gaps), most_varying=0)
+    return found[result]
+
+
+def _adaptive_mean(law: Latent) -> Any:
+    nodes = panels.nodes_of(law)
+    return nodes.mean(pick(law, nodes.row[:, None]).given(nodes.points)[MEAN])

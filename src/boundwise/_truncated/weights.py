@@ -7,8 +7,8 @@ import numpy as np
 
 from boundwise._errors import UnsupportedError
 from boundwise._numerics import panels
-from boundwise._numerics.compiler import jitable
-from boundwise._numerics.elementary import clip, expm1, log
+from boundwise._numerics.compiler import inlined
+from boundwise._numerics.elementary import clip, exp, expm1, log
 from boundwise._numerics.lanes import Lanes, copysign, maximum, minimum
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.panels import Layout
@@ -21,15 +21,19 @@ MOST_ATOMS = 2000
 _PROBABILITIES = np.r_[0.001, np.arange(1, 256) / 256, 0.999]
 
 
-@jitable
-def _see_ends(lower: Lanes, upper: Lanes, mu: Lanes, s: Lanes) -> tuple[Lanes, Lanes]:
-    half = 0.5 * upper - 0.5 * lower
-    log_odds = (2.0 * half / s) * ((mu - (0.5 * lower + 0.5 * upper)) / s)
-    further = expm1(-abs(log_odds))
+@inlined
+def _ends_evidence(lower: Lanes, upper: Lanes, mu: Lanes, s: Lanes) -> Lanes:
+    log_odds = ((upper - lower) / s) * ((mu - (0.5 * lower + 0.5 * upper)) / s)
     inside = maximum(minimum(mu - lower, upper - mu), 0.0) / s
-    evidence = log((2.0 + further) / s) - 0.5 * inside * inside - LOG_ROOT_2PI
-    mean = (0.5 * lower + 0.5 * upper) + half * copysign(further / (2.0 + further), log_odds)
-    return evidence, clip(mean, lower, upper)
+    return log((1.0 + exp(-abs(log_odds))) / s) - 0.5 * inside * inside - LOG_ROOT_2PI
+
+
+@inlined
+def _ends_mean(lower: Lanes, upper: Lanes, mu: Lanes, s: Lanes) -> Lanes:
+    half, middle, unit = 0.5 * upper - 0.5 * lower, 0.5 * lower + 0.5 * upper, 1.0 / s
+    log_odds = (2.0 * half * unit) * ((mu - middle) * unit)
+    further = expm1(-abs(log_odds))
+    return clip(middle + half * copysign(further / (2.0 + further), log_odds), lower, upper)
 
 
 class Ends(NamedTuple):
@@ -44,9 +48,9 @@ class Ends(NamedTuple):
     def log(self, m: Any) -> Any:
         return 0.0 * m
 
-    def seen(self, mu: Any, s: Any) -> Pair:
-        """As for a component, when these are the weights of points."""
-        return tuple(run(_see_ends, *self, mu, s, outputs=2))
+    def seen(self, mu: Any, s: Any, result: int) -> Any:
+        """As for `Mixture`, when these are the weights of points."""
+        return run((_ends_evidence, _ends_mean)[result], *self, mu, s)
 
     def layout(self) -> Layout:
         return Layout(*self, list(self), self.upper - self.lower, atomic=True)
@@ -74,7 +78,9 @@ class Continuous:
         self.landmarks = np.unique(marks[np.isfinite(marks)])
         self.noise = 1e-15 * abs(median) / self.step + self._jitter(quantiles[20::50], gaps[19::50])
         self._fingerprint = self(self.landmarks)
-        lost = np.expm1(panels.log_total(Given(self, *self.support)))
+        whole = Given(self, *self.support)
+        found, log_total = panels.cover(whole, *panels.layout_of(whole))
+        self.edges, lost = np.union1d(found.left, found.right), np.expm1(log_total[0])
         if not abs(lost) < 1e-6 + 100 * self.noise:
             raise ValueError(
                 f"The density of {name} integrates to {1 + lost:.7g}, not 1. Either it is not "
@@ -138,15 +144,20 @@ class Discrete:
         self.landmarks: Floats = points[kept].astype(float)
         self._logs = np.log(masses[kept])
         self.step = float(np.ptp(self.landmarks)) / len(kept)
+        self._between = 0.5 * self.landmarks[:-1] + 0.5 * self.landmarks[1:]
+        self.likeliest = points[masses.argmax()]
+        ends = zip(self.landmarks[[0, -1]], masses[kept][[0, -1]], self.support, strict=True)
+        self.cut_at = [m for m, mass, end in ends if m != end and mass < 1e-10]
+        """The atoms beyond which less likely ones were left out."""
 
     def __call__(self, m: Any) -> Any:
-        return self._logs[np.minimum(np.searchsorted(self.landmarks, m), len(self._logs) - 1)]
+        return self._logs[np.searchsorted(self._between, m)]
 
 
 class Given(NamedTuple):
-    """A user's distribution, cut to [lower, upper] and not normalised again."""
+    """A `Continuous` or `Discrete` distribution, cut to [lower, upper] and not normalised again."""
 
-    shape: Continuous | Discrete
+    shape: Any
     lower: Any
     upper: Any
 

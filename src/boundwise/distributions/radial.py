@@ -31,8 +31,9 @@ class Radial(JointDistribution):
     _axis: Values
     _scale: Values
 
-    def __init__(self, law: Tilted, centre: Values, axis: Values, scale: Values) -> None:
-        self._set(_law=law, _centre=centre, _axis=axis, _scale=np.asarray(scale)[..., None])
+    def __init__(self, law: Tilted, centre: Values, axis: Values) -> None:
+        scale = np.asarray(law.widths.scale)[..., None]
+        self._set(_law=law, _centre=centre, _axis=axis, _scale=scale)
 
     @property
     def shape(self) -> Shape:
@@ -68,7 +69,7 @@ class Radial(JointDistribution):
 
     @np.errstate(invalid="ignore", over="ignore")
     def logpdf(self, x: ArrayLike) -> Values:
-        if self._law.blur is None and self._law.prior.is_atomic():
+        if self._law.is_sharp and self._law.prior.is_atomic():
             raise UnsupportedError("A distribution on the surface of a ball has no density.")
         dimension = self._centre.shape[-1]
         vectors = as_vectors("x", x, dimension), self._centre, self._axis
@@ -80,7 +81,7 @@ class Radial(JointDistribution):
         generator, law, dimension = np.random.default_rng(rng), self._law, self._centre.shape[-1]
         lengths = Tabulated._unchecked(Placed(law, np.zeros(self.shape)))
         z = lengths.rvs(size, rng=generator)
-        radius = np.maximum(law.anchor() + z, 0.0)
+        radius = np.maximum(law.anchor + z, 0.0)
         turn = radial.draw_turn(np.asarray(radius * (law.d / law.kappa)), dimension, generator)
         u = np.asarray(z - radius * turn)[..., None] * self._axis
         if dimension > 1:
@@ -112,9 +113,9 @@ def _marginal(
     law: Tilted, cos: Values, sin: Values, power: float, centre: Values, scale: Values, size: Values
 ) -> Tabulated:
     """Of a contrast whose weights have the length `size`, and make that angle with d."""
-    if law.blur is None and law.prior.is_atomic() and np.all(law.dimension == 1):
+    if law.is_sharp and law.prior.is_atomic() and np.all(law.dimension == 1):
         # The surface is two points, which stay exact if they are measured from its middle.
-        radius = law.nearest()
+        radius = law.nearest
         ends = Latent(Mixture(Point(), Ends(-radius, radius)), cos * law.d, law.kappa)
         return Tabulated._unchecked(Placed(ends, centre - size * cos * radius, size))
     return RadialMarginal._unchecked(Placed(Coordinate(law, cos, sin, power), centre, scale * size))

@@ -45,7 +45,7 @@ class Tabulated(Distribution):
         law = self._parameters.law
         with np.errstate(all="ignore"):
             layout: Layout = map_rows(lambda a: np.asarray(a)[..., None], law).layout()
-        lower, upper, step = ((layout[i] + np.zeros(1))[..., 0] for i in (0, 1, 3))
+        lower, upper, step = ((part + np.zeros(1))[..., 0] for part in (*layout[:2], layout.step))
         return Layout(lower, upper, [], step, atomic=layout.atomic)
 
     @cached_property
@@ -90,8 +90,9 @@ class Tabulated(Distribution):
                 row = np.arange(math.prod(shape_of(part)))
             return getattr(table_of(part), method)(*np.broadcast_arrays(row, *asked))
 
-        ask = partial(over_rows, outputs=outputs, unit=unit, chunk=CHUNK * min(max(repeats, 1), 16))
         smooth = not self._outline.atomic  # an interpolated atom would be off by a rounding error
+        chunk = CHUNK * min(max(repeats, 1 if smooth else 4), 16)
+        ask = partial(over_rows, outputs=outputs, unit=unit, chunk=chunk)
         if kept is not None:
             return ask(from_kept, identity, *queries, most_varying=int(rows == 1 and smooth))
         if repeats <= 1:

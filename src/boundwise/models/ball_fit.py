@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,13 +12,12 @@ from boundwise._numerics.runner import map_rows, run
 from boundwise._problem import Problem, theta_at
 from boundwise._truncated import ball
 from boundwise._truncated.components import SMALLEST_RADIUS
-from boundwise._truncated.mixtures import Latent, Mixture, Prior, Single
+from boundwise._truncated.mixtures import MEAN, Latent, Mixture, Prior, Single
 from boundwise._truncated.tilted import Tilted
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import one_contrast
 from boundwise.distributions.radial import Radial
-from boundwise.distributions.tabulated import Placed, Tabulated
 from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.ball_contrast import BallContrastFit
 from boundwise.models.fit import Fit
@@ -26,15 +25,23 @@ from boundwise.models.model import Model
 from boundwise.models.prior_fit import BoundFit
 from boundwise.models.vector_fit import VectorFit
 from boundwise.rules import any_prior, intervals, vectors
-from boundwise.rules.any_prior import Errors
+from boundwise.rules.any_prior import Blurred, Errors, Sharp
 from boundwise.rules.least_loss import least_loss
 from boundwise.rules.named import Rule
+
+
+def _not_a_point(radius: Values, spread: Values) -> Values:
+    """A radius that all rows share stays one number, unless it is too small for some."""
+    if np.all(radius >= SMALLEST_RADIUS * np.fmax.reduce(spread, axis=None, initial=0.0)):
+        return radius
+    return np.maximum(radius, SMALLEST_RADIUS * spread)
 
 
 class BallFit(VectorFit):
     """The problem's bounds are minus and plus the radius, or the largest one that is allowed."""
 
     _prior: Prior
+    _model: Problem
     _errors: Errors
     _radius: Values
     _difference: Values
@@ -49,10 +56,12 @@ class BallFit(VectorFit):
         prior: Prior,
     ) -> None:
         super().__init__(model, problem, full, labels)
-        by_row = (any_prior.errors_of(problem), problem.upper)
-        errors, radius = map_rows(lambda a: a[..., 0][()] if np.ndim(a) else a, by_row)
+        by_row = (any_prior.model_of(problem), problem.upper)
+        blank, radius = map_rows(lambda a: a[..., 0][()] if np.ndim(a) else a, by_row)
+        errors = any_prior.errors_of(blank)
+        self._set(_model=blank)
         if isinstance(prior, Single):
-            prior = prior._replace(m=np.maximum(prior.m, SMALLEST_RADIUS * errors.spread))
+            prior = prior._replace(m=_not_a_point(prior.m, errors.spread))
         d = any_prior.raw_difference(problem)
         self._set(_prior=prior, _errors=errors, _radius=radius, _difference=d, _distance=length(d))
 
@@ -105,9 +114,9 @@ class BallFit(VectorFit):
             return delta
         return run(theta_at, delta, problem)
 
-    def _joint(self, kappa: Values, blur: Values, scale: Values, power: float) -> Radial:
-        law = Tilted(self._prior, self._distance, np.abs(kappa), blur, power, self._dimension)
-        return Radial(law, self._theta(law.nearest()), self._towards_data(np.sign(kappa)), scale)
+    def _joint(self, source: Sharp | Blurred, power: float) -> Radial:
+        law = Tilted(self._prior, self._distance, source, power, self._dimension)
+        return Radial(law, self._theta(law.nearest), self._towards_data(np.sign(law.widths.kappa)))
 
     @cached_property
     def posterior(self) -> Radial:
@@ -116,19 +125,19 @@ class BallFit(VectorFit):
             self._refuse("The posterior of a vector that is known exactly")
         if np.all(rest == 0):
             any_prior.require_density(self._prior)
-            return self._joint(spread, None, se, 1.0)
+            return self._joint(Sharp(spread), 1.0)
         # Among rows with two estimates, an exact second mean gets an error that rounding hides.
-        errors = self._errors._replace(rest=np.maximum(rest, 1e-9 * (rest == 0)))
-        return self._joint(*any_prior.blurred(errors, 0.0, 1.0), 1.0)
+        return self._joint(Blurred(self._model, 1e-9 * se * (rest == 0)), 1.0)
 
     def _bayes_density(self, sd: Values, power: float) -> Radial:
-        power = min(power, any_prior.LARGEST_POWER)
-        return self._joint(*any_prior.blurred(self._errors, sd, power), power)
+        return self._joint(Blurred(self._model, sd), min(power, any_prior.LARGEST_POWER))
+
+    def _latent(self) -> Latent:
+        return Latent(cast(Mixture, self._prior), self._distance, self._errors.spread)
 
     def of(self, what: Any) -> Fit:
         if isinstance(what, str) and what == "bound" and isinstance(self._prior, Mixture):
-            law = Latent(self._prior, self._distance, self._errors.spread)
-            return BoundFit(self, Tabulated._unchecked(Placed(law)))
+            return BoundFit(self, self._latent())
         return super().of(what)
 
     def _about(self, problem: Problem) -> Fit:
@@ -152,7 +161,7 @@ class BallFit(VectorFit):
         if rule == "mle":
             return self._theta(np.minimum(self._distance, self._radius))
         if is_squared(loss):
-            return self._theta(self._prior.mean(self._distance, self._errors.spread))
+            return self._theta(self._prior.seen(self._distance, self._errors.spread, MEAN))
         return least_loss(self.posterior._coordinates(), loss, self._problem.se)
 
     def _coordinate_intervals(self, level: Values, kind: str, side: str) -> Interval:

@@ -7,6 +7,7 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise.constraints.parameters import Parameters, labels_on_last_axis
 from boundwise.constraints.text import read_contrast
+from boundwise.distributions.coordinates import weights_of
 
 
 def is_labelled(what: Any) -> bool:
@@ -16,7 +17,7 @@ def is_labelled(what: Any) -> bool:
     return hasattr(what, "keys")
 
 
-def weights_of(what: Any, parameters: Parameters) -> Any:
+def named_weights(what: Any, parameters: Parameters) -> Any:
     """A private array with a weight for each parameter on its last axis."""
     if isinstance(what, str) and what not in parameters.positions:
         weights = _scattered(read_contrast(what, parameters), parameters.size)
@@ -27,12 +28,7 @@ def weights_of(what: Any, parameters: Parameters) -> Any:
     elif np.ndim(what) == 0:
         weights = _scattered({parameters.index(what): 1.0}, parameters.size)
     else:
-        weights = checks.finite("weights", what)
-    if weights.shape[-1] != parameters.size:
-        raise ValueError(
-            f"A contrast needs a weight for each of the {parameters.size} parameters on its last "
-            f"axis, but has shape {weights.shape}."
-        )
+        weights = weights_of(what, parameters.size)
     largest = np.abs(weights).max(axis=-1)
     checks.refuse(largest == 0, "A contrast needs a weight that is not zero", largest)
     return weights

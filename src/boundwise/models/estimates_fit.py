@@ -15,7 +15,7 @@ from boundwise.distributions.coordinates import Independent
 from boundwise.distributions.joint import JointDistribution
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.contrast_fit import ContrastFit, LinearFit
-from boundwise.models.contrasts import is_labelled, weights_of
+from boundwise.models.contrasts import is_labelled, named_weights
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.regression import Covariates
@@ -73,7 +73,7 @@ class EstimatesFit(LinearFit):
         """
         covariates = self._covariates
         new = covariates.design(what) if covariates and is_labelled(what) else what
-        weights, sd = weights_of(new, self._parameters), None
+        weights, sd = named_weights(new, self._parameters), None
         checks.common_shape(fit=self._problem.x, weights=weights)
         if self._future_sd is not None:  # that of the same sum of one new value from each group
             sd = np.hypot.reduce(weights * self._future_sd, axis=-1, initial=0.0)

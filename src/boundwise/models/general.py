@@ -8,6 +8,7 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._problem import Other, Problem
+from boundwise._truncated.mixtures import Mixture
 from boundwise.constraints.ball import Ball
 from boundwise.constraints.box import Box
 from boundwise.constraints.elementwise import Between
@@ -16,7 +17,7 @@ from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.prior_fit import PriorFit
 from boundwise.models.vector_fit import BoxFit, for_each_coordinate
-from boundwise.rules.any_prior import Informed
+from boundwise.rules.any_prior import Informed, require_kept_atoms
 
 
 def vector_problem(constraint: Box | Ball, x: Values, se: Values, other: Other | None) -> Problem:
@@ -41,7 +42,9 @@ def general_fit(
     """`data` and `by_row` hold the arguments under the names that the user knows them by."""
     if isinstance(constraint, Between):
         shape = checks.common_shape(**data, **by_row)
-        return PriorFit(model, Informed(problem, prior), shape, labels)
+        informed = Informed(problem, prior)
+        require_kept_atoms(informed.latent())
+        return PriorFit(model, informed, shape, labels)
     dimension = _dimension(constraint, data)
     vectors = {
         f"{name}, without its last axis,": x[..., 0] for name, x in data.items() if np.ndim(x)
@@ -56,7 +59,10 @@ def general_fit(
     if isinstance(constraint, Box):
         return BoxFit(model, problem, full, labels)
     prior = prior._replace(component=prior.component._replace(dimension=float(dimension)))
-    return BallFit(model, problem, full, labels, prior)
+    fit = BallFit(model, problem, full, labels, prior)
+    if isinstance(prior, Mixture):
+        require_kept_atoms(fit._latent())
+    return fit
 
 
 def _dimension(constraint: Box | Ball, data: dict[str, Values]) -> int:

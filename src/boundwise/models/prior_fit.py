@@ -9,7 +9,9 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._problem import of_second
 from boundwise._truncated.components import Point
+from boundwise._truncated.mixtures import Latent
 from boundwise.distributions.base import Distribution, Interval, Shape
+from boundwise.distributions.tabulated import Placed, Tabulated
 from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
@@ -87,9 +89,9 @@ class BoundFit(Fit):
     _whole: Fit
     _posterior: Distribution
 
-    def __init__(self, whole: Fit, posterior: Distribution) -> None:
+    def __init__(self, whole: Fit, law: Latent) -> None:
         self._set(model=whole.model, shape=whole.shape, _labels=whole._labels)
-        self._set(_whole=whole, _posterior=posterior)
+        self._set(_whole=whole, _posterior=Tabulated._unchecked(Placed(law)))
 
     @property
     def raw(self) -> Values:

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boundwise._checks import Values
+from boundwise._checks import Values, refuse
 from boundwise._errors import UnsupportedError
+from boundwise._numerics.compiler import jitable
+from boundwise._numerics.elementary import hypot
+from boundwise._numerics.lanes import Lanes, copysign, maximum, sqrt
 from boundwise._numerics.runner import run
 from boundwise._problem import Problem, geometry, of_difference, theta_at
 from boundwise._truncated.components import Point, Segment, Solid
-from boundwise._truncated.mixtures import Latent, Mixture, Prior
-from boundwise._truncated.tilted import Tilted, fast_hypot
+from boundwise._truncated.mixtures import EVIDENCE, MEAN, Latent, Mixture, Prior
+from boundwise._truncated.tilted import Tilted, Widths
 from boundwise._truncated.weights import Ends
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either
@@ -31,38 +34,77 @@ class Errors(NamedTuple):
     rest: Values
 
 
+def model_of(problem: Problem) -> Problem:
+    """Without the data and the bounds, so that what all rows share stays a single number."""
+    return Problem(0.0, problem.se, 0.0, 0.0, problem.other and problem.other._replace(x=0.0))
+
+
 def errors_of(problem: Problem) -> Errors:
-    """Found without the data, so that what all rows share stays a single number."""
-    other = problem.other and problem.other._replace(x=0.0)
-    model = Problem(0.0, problem.se, 0.0, 0.0, other)
-    return Errors(problem.se, *run(geometry, model, outputs=4)[1:])
+    if problem.other is None:
+        return Errors(problem.se, problem.se, 1.0, 0.0)
+    return Errors(problem.se, *run(geometry, model_of(problem), outputs=4)[1:])
 
 
 def raw_difference(problem: Problem) -> Values:
     return problem.x if problem.other is None else problem.x - problem.other.x
 
 
-@np.errstate(all="ignore")
-def blurred(errors: Errors, sd: Values, power: float) -> tuple[Values, Values, Values]:
-    """The `kappa` and `blur` of a prediction, and its scale. With no `sd` it is the posterior."""
-    noise = math.sqrt(power) * sd
-    total = fast_hypot(errors.se, noise)
-    share = errors.se / total
+class Sharp(NamedTuple):
+    """The `Widths` of the posterior of δ."""
+
+    spread: Values
+
+    def widths(self, power: Values) -> Widths:
+        return Widths(self.spread, None, self.spread, self.spread)
+
+
+@jitable
+def _widths(model: Problem, sd: Lanes, sign: Lanes, power: Lanes) -> tuple[Lanes, ...]:
+    _, spread, rho, rest = geometry(model)
+    root = sqrt(power)
+    total = hypot(model.se, root * sd)
+    share, noise = model.se / total, root * sd / total
     # A constraint that says nothing about θ is treated as one that says next to nothing.
-    rho = np.copysign(np.maximum(np.abs(errors.rho * share), 1e-30), errors.rho)
-    blur = errors.spread * fast_hypot(errors.rest * share, noise / total)
-    return rho * errors.spread / math.sqrt(power), blur, total / math.sqrt(power)
+    rho = sign * copysign(maximum(abs(rho * share), 1e-30), rho)
+    return rho * spread / root, spread * hypot(rest * share, noise), spread / root, total / root
+
+
+class Blurred(NamedTuple):
+    """The `Widths` of a prediction under a prior on `sign` times δ. With no `sd`, the posterior."""
+
+    model: Problem
+    sd: Values
+    sign: Values = 1.0
+
+    def widths(self, power: Values) -> Widths:
+        return Widths(*run(_widths, *self, power, outputs=4))
 
 
 def require_density(prior: Prior) -> None:
     """A chance of a bound of exactly 0 puts an atom in the middle of a continuous posterior."""
     if isinstance(prior, Mixture) and isinstance(prior.component, Segment | Solid):
-        layout = prior.weights.layout()
-        if layout.atomic and layout.landmarks[0][0] == 0:
+        shape = prior.weights.shape
+        if shape.atomic and shape.landmarks[0] == 0:
             raise UnsupportedError(
                 "The distribution of the constrained quantity itself is not available for a bound "
                 "that may be exactly 0. Use a tiny bound in place of the 0."
             )
+
+
+@np.errstate(all="ignore")
+def require_kept_atoms(law: Latent) -> None:
+    """Refuse data that favour values which a `Discrete` distribution left out as too unlikely."""
+    weights, (lower, upper) = law.prior.weights, law.prior.weights.ends()
+    for last in getattr(weights[0], "cut_at", []):
+        height, middle = (
+            np.where((lower <= m) & (m <= upper), law.log(m), -math.inf)
+            for m in (last, weights.shape.likeliest)
+        )
+        height = height - math.log(1e-10)  # the most that the last value may hold
+        if np.any(doubtful := height > middle):
+            evidence = law.prior.seen(np.where(doubtful, law.mu, math.nan), law.s, EVIDENCE)
+            rule = f"The data must not favour values past {last:g}, where the discrete prior is cut"
+            refuse(height > evidence, rule, law.mu, advice="Use a continuous distribution.")
 
 
 class Informed(NamedTuple):
@@ -73,28 +115,28 @@ class Informed(NamedTuple):
     sign: float = 1.0
 
     def _seen(self) -> tuple[Values, Values]:
-        return self.sign * raw_difference(self.problem), errors_of(self.problem).spread
+        d = raw_difference(self.problem)
+        return d if self.sign > 0 else -d, errors_of(self.problem).spread
 
     def _theta(self, delta: Values) -> Values:
-        return run(theta_at, self.sign * delta, self.problem)
+        if self.problem.other is None:
+            return delta
+        return run(theta_at, delta if self.sign > 0 else -delta, self.problem)
 
     def mean(self) -> Values:
         with np.errstate(all="ignore"):
-            return self._theta(self.prior.mean(*self._seen()))
+            return self._theta(self.prior.seen(*self._seen(), MEAN)[()])
 
-    def latent(self) -> Tabulated:
-        """The posterior of m."""
-        return Tabulated._unchecked(Placed(Latent(self.prior, *self._seen())))
+    def latent(self) -> Latent:
+        return Latent(self.prior, *self._seen())
 
     def of_difference(self) -> "Informed":
         return Informed(of_difference(self.problem), self.prior)
 
     def density(self, sd: Values, power: float) -> Tabulated:
-        power = min(power, LARGEST_POWER)
-        kappa, blur, scale = blurred(errors_of(self.problem), sd, power)
-        blur = np.where(blur > 0, blur, np.nan)[()]
-        law = Tilted(self.prior, self._seen()[0], self.sign * kappa, blur, power, None)
-        return TiltedNormal._unchecked(Placed(law, self._theta(law.nearest()), scale))
+        source = Blurred(model_of(self.problem), sd, self.sign)
+        law = Tilted(self.prior, self._seen()[0], source, min(power, LARGEST_POWER), None)
+        return TiltedNormal._unchecked(Placed(law, self._theta(law.nearest), law.widths.scale))
 
     def _unblurred(self, shift: Values) -> Tabulated:
         """The posterior of δ + `shift`."""
@@ -102,14 +144,15 @@ class Informed(NamedTuple):
         if isinstance(self.prior.component, Point):
             return Tabulated._unchecked(Placed(Latent(self.prior, d, spread), shift))
         require_density(self.prior)
-        law = Tilted(self.prior, d, spread, None, 1.0, None)
-        return TiltedNormal._unchecked(Placed(law, shift + law.nearest(), spread))
+        law = Tilted(self.prior, d, Sharp(spread), 1.0, None)
+        return TiltedNormal._unchecked(Placed(law, shift + law.nearest, spread))
 
     def posterior(self) -> Distribution:
         x, se, _, _, other, _ = self.problem
         if other is None or np.all(other.se == 0):
             return self._unblurred(0.0 if other is None else other.x)
-        result: Distribution = self.density(0.0, 1.0)
+        sd = np.where((other.se == 0) | (se == 0), math.nan, 0.0)[()]
+        result: Distribution = self.density(sd, 1.0)
         if np.any(other.se == 0):
             result = Either(other.se == 0, self._unblurred(other.x), result)
         if np.any(se == 0):

@@ -17,6 +17,7 @@ from boundwise._numerics.lanes import Kernel
 from boundwise._numerics.panels import Law, Layout
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import map_rows, run
+from boundwise._numerics.steps import Steps
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.bounded import Bounded
 from boundwise.distributions.combined import Either
@@ -191,6 +192,8 @@ def _search(law: Law, cost: _Cost) -> Values:
             result[live] = panels.total_between(costed)
         return result
 
+    if isinstance(loss, Power) and loss.p > 1 and not layout.atomic:
+        return _balance(law, cost._replace(loss=Power(loss.p - 1, loss.under, loss.over)), table)
     row, probability = np.tile(each, len(_STARTS)), np.repeat(_STARTS, len(each))
     starts = table.rough_quantile(row, probability).reshape(len(_STARTS), -1)
     costs = log_cost(starts)
@@ -206,3 +209,20 @@ def _search(law: Law, cost: _Cost) -> Values:
     start = np.where(spread > 0, guess, np.nan)
     best = solve(slope, None, start, 0.2 * spread, layout.lower, layout.upper, 1e-6)
     return np.where(log_cost(best[None])[0] <= least + 1e-11, best, guess)
+
+
+def _balance(law: Law, pull: _Cost, table: Cumulative | Steps) -> Values:
+    """For a convex loss: where the slopes that `pull` gives are equal on the two sides."""
+    layout = panels.layout_of(law)[0]
+    each = np.arange(len(layout.step))
+    low, middle, high = (table.rough_quantile(each, np.full(len(each), p)) for p in (0.1, 0.5, 0.9))
+
+    def imbalance(point: Values, _: None) -> tuple[Values, float]:
+        live, result = np.flatnonzero(~np.isnan(point)), np.full(point.shape, np.nan)
+        if live.size:
+            costed = _Costed(pick(law, live), pick(pull, live), point[live])
+            below = panels.total_between(costed, upper=point[live])
+            result[live] = np.clip(below - panels.total_between(costed, point[live]), -50, 50)
+        return result, math.nan
+
+    return solve(imbalance, None, middle, 0.2 * (high - low), layout.lower, layout.upper, 1e-8)
