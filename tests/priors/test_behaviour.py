@@ -370,3 +370,13 @@ def test_rows_that_share_nodes_agree_with_rows_that_adapt(options):
 
     few = [summary(slice(first, first + 15)) for first in range(0, 600, 15)]
     assert_allclose(summary(slice(None)), np.hstack(few), rtol=1e-9, atol=1e-8)
+
+
+def test_a_width_that_varies_only_by_rounding_does_not_loosen_a_batch():
+    rng = np.random.default_rng(0)
+    x, options = rng.normal(size=40), {"se1": rng.uniform(0.7, 1.5, 40), "se2": 5.0}
+    flat, given = (
+        bw.TwoSample(**options, difference=bw.Near(0.3), prior=prior).fit(x, 0.0).posterior.std()
+        for prior in ("uniform", stats.uniform(-1, 2))
+    )
+    assert_allclose(given, flat, rtol=1e-10)

@@ -87,10 +87,13 @@ def _fit(box: _Box, found: Floats, unit: float, results: Floats) -> int | None:
     """Fill the box's results from the values at its `trial_points`, or give the axis to split."""
     if not np.isfinite(found).all():
         return int(np.argmax(box.width / (np.abs(box.lower) + np.abs(box.upper))))
-    series = found[:, :-_PROBES].reshape(len(found), COUNT, -1).transpose(0, 2, 1) @ TO_SERIES
+    values = found[:, :-_PROBES].reshape(len(found), COUNT, -1)
+    series = values.transpose(0, 2, 1) @ TO_SERIES
     series = TO_SERIES.T @ series if len(box.columns) == 2 else series
-    rounding = 4e-16 * np.nansum(np.abs(box.lower) / np.where(box.width > 0, box.width, np.nan))
-    allowed = _TOLERANCE * (unit + np.abs(found).min(axis=1)) + rounding * np.ptp(found, axis=1)
+    allowed = _TOLERANCE * (unit + np.abs(found).min(axis=1))
+    for axis in np.flatnonzero(box.width):  # rounding a node moves the values along its own axis
+        grain = 4e-16 * abs(box.lower[axis]) / box.width[axis]
+        allowed += grain * np.ptp(values, axis=axis + 1).max(axis=1)
     sizes = (np.abs(series) / np.maximum(allowed, 1e-300)[:, None, None]).max(axis=0)
     by_degree = [sizes.sum(axis=0), sizes.sum(axis=1)]
     unresolved = [terms[-3:].sum() for terms in by_degree[: len(box.columns)]]

@@ -320,17 +320,21 @@ def bound_errors(rng):
 
 @np.errstate(all="ignore")
 def batch_errors(rng):
-    """Rows of a batch that is large enough to be interpolated, against the oracle."""
+    """Rows of a batch that shares its nodes, and may be interpolated, against the oracle."""
     _, constraint, prior, measure, *_ = rng.choice([draw_prior, draw_bound])(rng, False)
-    x = draw_offset(rng, True) + rng.normal(size=20_000) * log_uniform(rng, 0.3, 10)
+    x = draw_offset(rng, True) + rng.normal(size=rng.choice([40, 5000])) * log_uniform(rng, 0.3, 10)
     x = np.minimum(x, 100.0) if len(measure.knots) > 1000 else x
     se = rng.choice([1.0, 1.2, 3.0]) ** rng.uniform(-1, 1, len(x))
-    fit = bw.OneSample(se=se, within=constraint, prior=prior).fit(x)
+    se2 = rng.choice([0, log_uniform(rng, 0.1, 3)])
+    fit = bw.TwoSample(se1=se, se2=se2, difference=constraint, prior=prior).fit(x, 0.0)
     mean, std, errors = fit.estimate(), fit.posterior.std(), {"mean": 0.0, "std": 0.0}
     for row in x.argmin(), se.argmax(), 7:
-        exact = measure.seen(x[row], se[row]).mean_and_std()
-        errors["mean"] = max(errors["mean"], error(mean[row], exact[0], se[row]))
-        errors["std"] = max(errors["std"], error(std[row], exact[1], 1e-6 * se[row]))
+        spread = np.hypot(se[row], LONG(se2))
+        slope = (se[row] / spread) ** 2
+        line = x[row] * (1 - slope), slope, se[row] * se2 / spread
+        exact = Blurred(measure.seen(x[row], spread), *line)
+        errors["mean"] = max(errors["mean"], error(mean[row], exact.mean, se[row]))
+        errors["std"] = max(errors["std"], error(std[row], exact.std, 1e-6 * se[row]))
     return errors
 
 
@@ -348,5 +352,5 @@ FAMILIES = [
     ),
     Family("estimates under any prior", estimate_errors, 150, 4, 1e-7),
     Family("posterior of a bound", bound_errors, 300, 10, 1e-7),
-    Family("batches under any prior", batch_errors, 20, 1, 1e-9),
+    Family("batches under any prior", batch_errors, 60, 2, 1e-9),
 ]
