@@ -2,50 +2,71 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values, row_at
-from boundwise._numerics.quadrature import integrate
+from boundwise._numerics.expectation import chunks, log_integral, log_mean
+from boundwise._numerics.panels import Layout
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import interpret
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.losses import PointLoss, Power, is_squared
-from boundwise.rules.power_loss import balance_point
 
 # The slope of the expected loss is a central difference over this many spreads. That needs no
 # derivative of the loss, which may have kinks and jumps, and finds the minimum to about 1e-8.
 _DIFFERENCE = 1e-4
-_FAR_TAIL = 100.0  # log of the distance, in spreads, by which a finite expectation has settled
 _STEEP = 1e6
+_MARKS = (-4.5, -2.0, 0.0, 2.0, 4.5)
 
-Cost = Callable[[Values, Values], Values]
 
-
+@np.errstate(all="ignore")
 def minimise(posterior: Distribution, loss: PointLoss, sigma: Values) -> Values:
     """The Bayes estimate under loss((estimate − truth)/sigma)."""
     if isinstance(loss, Power) and loss.p == 1:
         return weighted_median(posterior, loss)
     if is_squared(loss):
         return posterior.mean()
-    median, spread = median_and_spread(posterior)
+    shape = np.broadcast_shapes(posterior.shape, np.shape(sigma))
+    best = np.empty(shape)
+    for rows in chunks(np.ones(shape, bool)):
+        law = posterior if rows is ... else posterior._take(shape, rows)
+        best[rows] = _minimise(law, loss, np.broadcast_to(sigma, shape)[rows])
+    if np.isnan(best).any():
+        require_existence(best, posterior.median() + 0 * sigma, loss)
+    return best[()]
+
+
+def _minimise(law: Distribution, loss: PointLoss, sigma: Values) -> Values:
+    median, spread = median_and_spread(law)
     guess = np.where(spread > 1e-11 * np.abs(median), median + 0 * sigma, np.nan)
-    support = posterior.support()
     if isinstance(loss, Power):
-
-        def log_density(y: Values, _: None) -> Values:
-            return _log_density_inside(posterior, y)
-
-        best = balance_point(log_density, None, support, guess, spread, loss, compiled=False)
+        best = _balance(law, loss, guess, spread)
     else:
-        noise = rounding_of(loss, spread / sigma)
+
+        def cost(d: Values, y: Values) -> Values:
+            return loss((d - y) / sigma) - loss(0.0)
+
         best = minimise_cost(
-            posterior, lambda d, y: loss((d - y) / sigma), noise, guess, spread, support
+            law, cost, rounding_of(loss, spread / sigma), guess, spread, law.support()
         )
-    require_existence(best, guess, loss)
     # A posterior that is one point, as far as doubles can tell, is its own estimate.
-    return np.where(np.isnan(guess), median + 0 * sigma, best)[()]
+    return np.where(np.isnan(guess), median + 0 * sigma, best)
+
+
+def _balance(law: Distribution, loss: Power, guess: Values, spread: Values) -> Values:
+    """Where the pulls from below and above are equal, in the log of the distance."""
+    unit, support = np.multiply.outer([-1.0, 1.0], spread + 0 * guess), law.support()
+
+    def imbalance(point: Values, _: None) -> tuple[Values, float]:
+        end = np.log(np.stack([point - support.lower, support.upper - point]) / spread)
+        marks = [np.minimum(end, 2.0) - step for step in (0.0, 2.0, 5.0, 12.0)]
+        below, above = log_integral(
+            lambda s: loss.p * s + law._log_density(point + unit * np.exp(s)),
+            Layout(-math.inf, end, marks, 1.0, 4e-15 * np.abs(point / spread)),
+        )
+        return np.clip(below - above + math.log(loss.over / loss.under), -1e3, 1e3), math.nan
+
+    return solve(imbalance, None, guess, 0.1 * spread, *support, 1e-8 * min(loss.p, 1.0))
 
 
 def weighted_median(posterior: Distribution, loss: Power) -> Values:
@@ -79,59 +100,37 @@ def require_existence(estimate: Values, present: Values, loss: PointLoss) -> Non
         )
 
 
-def _log_density_inside(law: Distribution, y: Values) -> Values:
-    """A node that rounds onto a pole at the end of the support carries no mass."""
-    log_density = law._log_density(y)
-    return np.where(log_density == math.inf, -math.inf, log_density)
-
-
-@np.errstate(all="ignore")
 def minimise_cost(
     law: Distribution,
-    cost: Cost,
+    cost: Callable[[Values, Values], Values],
     rounding: Values,
     guess: Values,
     spread: Values,
     allowed: Interval,
-    kink: Callable[[Values], Values] = lambda d: d,
 ) -> Values:
     """The `allowed` d that minimises E cost(d, Y), or NaN if that is infinite.
 
-    The cost may have a kink where Y is `kink(d)`. `guess` has the shape of the result.
+    The cost is not negative, and may have a kink where Y is d. `guess` has the shape of the result.
     """
-    lower, upper = allowed
-    support, unit = law.support(), median_and_spread(law)[1]
+    (lower, upper), (median, unit) = allowed, median_and_spread(law)
     pair = np.multiply.outer([-1.0, 1.0], np.ones_like(guess))
-    side = pair[:, None]
-    end = np.where(side < 0, support.lower, support.upper)
+    ends = [np.arcsinh((end - median) / unit) for end in law.support()]
+    noise = rounding + 4e-15 * np.abs(median) / unit
 
     def slope(point: Values, _: None) -> tuple[Values, float]:
         step = np.minimum(_DIFFERENCE * spread, np.minimum(point - lower, upper - point))
         d = point + pair * np.maximum(step, 0.01 * _DIFFERENCE * spread)
-        start = np.clip(kink(d), *support)
-        room = np.abs(end - start)
-
-        def integrand(v: Values, _: Any) -> tuple[Values, Values]:
-            """The distance from `start` grows like exp(v), then closes in on a finite end."""
-            free = unit * np.expm1(v)
-            y = start + side * np.where(room < math.inf, -room * np.expm1(-free / room), free)
-            y = np.where(free > room, end - side * room * np.exp(-free / room), y)
-            return _log_density_inside(law, y) + v - free / room, cost(d, y)
-
-        noise = rounding + 4e-15 * np.abs(start) / unit
-        begin, width = np.where(room > 0, 0.0, np.nan), np.minimum(room / unit, 1.0)
-        log_mass, mean = interpret(
-            integrate, integrand, None, begin, _FAR_TAIL, width, noise, outputs=2
+        marks = [np.arcsinh((d - median) / unit), *(mark + 0 * d for mark in _MARKS)]
+        (before, after), endless = log_mean(
+            lambda v: law._log_density(median + unit * np.sinh(v)) + np.log(np.cosh(v)),
+            lambda v: cost(d, median + unit * np.sinh(v)),
+            Layout(ends[0], ends[1], marks, 1.5, noise),
         )
-        parts = np.where(room == 0, 0.0, np.exp(log_mass) * mean)
-        log_weight, value = integrand(_FAR_TAIL + 0 * room, None)
-        unsettled = (log_weight > -700) & (
-            np.exp(log_weight) * np.abs(value) > 1e-10 * np.abs(parts)
+        too_high, too_low = endless.any(axis=1)
+        value = np.where(after == before, 0.0, np.tanh(0.5 * (after - before)))
+        value = np.where(
+            too_high, _STEEP, np.where(too_low, -_STEEP, value * spread / (d[1] - d[0]))
         )
-        too_high, too_low = np.any(unsettled | ~np.isfinite(parts), axis=1)
-        before, after = parts.sum(axis=0)
-        value = (after - before) / (np.abs(after) + np.abs(before)) * (spread / (d[1] - d[0]))
-        value = np.where(too_high, _STEEP, np.where(too_low, -_STEEP, value))
         return np.where(too_high & too_low, math.nan, value), math.nan
 
     best = solve(slope, None, guess, 0.1 * spread, lower, upper, 3e-8)

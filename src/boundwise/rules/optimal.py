@@ -123,18 +123,9 @@ def _power_offset(problem: Problem, law: Selection, cut_mass: Values, loss: Powe
     guess = law.rho * weighted_median(offset, Power(1, under=lean))
     if problem.other is None:
         support, cut = Interval(-law.left, law.right), (np.abs(law.outside), law.df)
-        return balance_point(
-            _log_cut_density, cut, support, guess, upper - lower, loss, compiled=True, smooth=True
-        )
+        return balance_point(_log_cut_density, cut, support, guess, upper - lower, loss, True)
     noise = law.rest if law.df is None else law.rest * np.hypot(1, law.outside / np.sqrt(law.df))
     spread, line = np.hypot(law.rho * (upper - lower), noise), Interval(-math.inf, math.inf)
     return balance_point(
-        _log_skew_density,
-        (law, cut_mass),
-        line,
-        guess,
-        spread,
-        loss,
-        compiled=True,
-        smooth=noise > 0.1 * spread,
+        _log_skew_density, (law, cut_mass), line, guess, spread, loss, noise > 0.1 * spread
     )

@@ -11,7 +11,7 @@ from boundwise._numerics.elementary import exp, log, log_add
 from boundwise._numerics.lanes import Kernel, Lanes, any_of, minimum, where
 from boundwise._numerics.quadrature import find_peak, integrate
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import interpret, run
+from boundwise._numerics.runner import run
 from boundwise.distributions.base import Interval
 from boundwise.losses import Power
 
@@ -53,9 +53,7 @@ def balance_point(
     guess: Values,
     spread: Values,
     loss: Power,
-    *,
-    compiled: bool,
-    smooth: Values = False,
+    smooth: Values,
 ) -> Values:
     """Where the pulls from below and above are equal, which is at exactly one point for any p.
 
@@ -64,12 +62,11 @@ def balance_point(
     the square of its estimate, which allows far wider panels.
     """
     unit = np.multiply.outer([-1.0, 1.0], spread + 0 * guess)
-    apply = run if compiled else interpret
 
     def imbalance(point: Values, _: None) -> tuple[Values, float]:
         distance = np.stack([point - support.lower, support.upper - point]) / spread
         arguments = (log_density, parameters, point, unit, loss.p)
-        below, above = apply(_log_pull, arguments, distance, smooth)
+        below, above = run(_log_pull, arguments, distance, smooth)
         return np.clip(below - above + math.log(loss.over / loss.under), -1e3, 1e3), math.nan
 
     return solve(imbalance, None, guess, 0.1 * spread, *support, 1e-8 * min(loss.p, 1.0))

@@ -13,7 +13,9 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from boundwise._checks import Values
-from boundwise._numerics.quadrature import find_peak, integrate
+from boundwise._numerics.expectation import Function, chunks, log_integral, log_mean
+from boundwise._numerics.panels import Layout
+from boundwise._numerics.quadrature import find_peak
 from boundwise._numerics.runner import interpret, shape_of, take_rows
 from boundwise._truncated.selection import Selection
 from boundwise.distributions.base import Interval
@@ -22,10 +24,8 @@ from boundwise.losses import PointLoss
 from boundwise.noise import Noise
 from boundwise.rules.expected_loss import median_and_spread, minimise_cost, rounding_of
 
-Function = Callable[[Values], Values]
-
+_MARKS = (-20.0, -6.0, 0.0, 6.0)
 _LOG_SIZES = np.arange(-28.0, 28.0, 0.05)
-_REACH = 80.0  # in log R or in standard deviations, past which a finite mean has settled
 _SPLINE_ROUGHNESS = 1e-11
 _LARGEST_DF = 1e9  # R is then so nearly constant that its density would be lost to rounding
 
@@ -34,26 +34,30 @@ def _averaged(rho: Function, log_weight: Function, error: Callable[..., Values])
     """s ↦ the mean of rho(error(s, y)) over y, as a spline through logs on each side of zero."""
     sizes = np.multiply.outer([-1.0, 1.0], np.exp(_LOG_SIZES))
 
-    def integrand(y: Values, s: Values) -> tuple[Values, Values]:
-        return log_weight(y), rho(error(s, y))
-
-    peak, step = interpret(find_peak, integrand, 0.0, 0.0, 1.0, -np.inf, np.inf, outputs=2)
-    noise = rounding_of(rho, np.abs(error(sizes, peak)) + np.abs(error(0.0, peak + step)))
-    ends = peak + np.array([-_REACH, _REACH])[:, None, None]
-    log_mass, means = interpret(integrate, integrand, sizes, peak, ends, step, noise, outputs=2)
-    log_total = np.logaddexp(*log_mass)
-    mean = np.sum(np.exp(log_mass - log_total) * means, axis=0)
-    far_weight, far_value = integrand(ends[1], sizes)
-    unsettled = (far_weight - log_total > -700) & (
-        np.exp(far_weight - log_total) * far_value > 1e-10 * mean
+    peak, step = interpret(
+        find_peak, lambda y, _: (log_weight(y), 0.0), None, 0.0, 1.0, -np.inf, np.inf, outputs=2
     )
-    finite = np.logical_and.accumulate(np.isfinite(mean) & ~unsettled, axis=1)
+    noise = rounding_of(rho, np.abs(error(sizes, peak)) + np.abs(error(0.0, peak + step)))
+    layout = Layout(-np.inf, np.inf, [peak + step * mark for mark in _MARKS], step)
+    log_total = log_integral(log_weight, layout)
+    logs, (_, endless) = log_mean(
+        lambda y: log_weight(y) - log_total,
+        lambda y: rho(error(sizes, y)),
+        layout._replace(noise=noise),
+    )
+    mean = np.exp(logs)
+    finite = np.logical_and.accumulate(np.isfinite(mean) & ~endless, axis=1)
     # A loss that is flat at the bottom needs a floor under its log, which moves no minimum.
     floor = 0.0 if np.all(mean[finite] > 0) else 1e-9 * np.median(mean[finite & (mean > 0)])
-    below, above = (
-        _spline(np.log(side[kept] + floor)) for side, kept in zip(mean, finite, strict=True)
-    )
-    return lambda s: np.exp(np.where(s < 0, below(np.log(-s)), above(np.log(s))))
+    sides = [_spline(np.log(side[kept] + floor)) for side, kept in zip(mean, finite, strict=True)]
+
+    def evaluate(s: Values) -> Values:
+        logs = np.array(np.log(np.abs(s)))
+        for spline, chosen in zip(sides, (s < 0, s >= 0), strict=True):
+            logs[chosen] = spline(logs[chosen])
+        return np.exp(logs)
+
+    return evaluate
 
 
 def _spline(values: Values) -> Function:
@@ -94,13 +98,10 @@ def _estimate(mean_loss: Function, law: Selection) -> Values:
     def cost(t: Values, w: Values) -> Values:
         return mean_loss((t - law.rho * w) / np.hypot(1, (law.outside + w) / np.sqrt(law.df)))
 
-    def kink(t: Values) -> Values:
-        return np.where(exact, t, median + 0 * t)
-
     noise = law.rest * np.hypot(1, law.outside / np.sqrt(law.df))
     allowed = Interval(np.where(exact, -law.left, -math.inf), np.where(exact, law.right, math.inf))
     spread = np.hypot(law.rho * spread, noise)
-    return minimise_cost(offset, cost, _SPLINE_ROUGHNESS, law.rho * median, spread, allowed, kink)
+    return minimise_cost(offset, cost, _SPLINE_ROUGHNESS, law.rho * median, spread, allowed)
 
 
 @np.errstate(all="ignore")
@@ -111,6 +112,7 @@ def bayes_offset(law: Selection, df: Values, loss: PointLoss, noise: Noise) -> V
     keys = np.stack([np.broadcast_to(column, shape) for column in columns], axis=-1)
     result: Any = np.full(shape, np.nan)
     for key in np.unique(keys[~np.isnan(keys).any(axis=-1)], axis=0):
-        rows = np.all(keys == key, axis=-1)
-        result[rows] = _estimate(_mean_loss(loss, noise, *key), take_rows(law, shape, rows))
+        mean_loss = _mean_loss(loss, noise, *key)
+        for rows in chunks(np.all(keys == key, axis=-1)):
+            result[rows] = _estimate(mean_loss, take_rows(law, shape, rows))
     return result.reshape(shape_of((law, df)))
