@@ -180,3 +180,15 @@ def test_a_detection_limit_exists_when_the_threshold_is_millions_of_errors():
     limits = bw.OneSample(se=1, within=bw.AtLeast(0), df=1).fit(1.0).limits(alpha=1e-9, beta=0.01)
     ratio = limits.detection_limit / limits.decision_threshold
     assert ratio == pytest.approx(stats.norm.isf(0.005), rel=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+def test_replicates_may_be_narrow_masked_strided_or_changed_afterwards(dtype):
+    values = np.array([[100, 0, -100, 0, 7, 0, 127], [1, 0, 2, 0, 4, 0, 8]], dtype)
+    masked = np.ma.array(values[:, ::2], mask=[[0, 0, 0, 1], [0, 0, 0, 0]])
+    fit = bw.OneSample.fit_replicates(masked, within=POSITIVE)
+    plain = bw.OneSample.fit_replicates([[100, -100, 7], [1, 2, 4, 8]], within=POSITIVE)
+    values[:] = 0
+    np.testing.assert_array_equal(fit.interval(), plain.interval())
+    empty = bw.OneSample.fit_replicates(np.empty((0, 3), dtype), within=POSITIVE)
+    assert empty.limits().detection_limit.shape == (0,)

@@ -108,6 +108,29 @@ def test_a_loss_with_jumps_centres_the_most_probable_window():
     assert fit.estimate(miss_by_half) == pytest.approx([0.5, 3.0], abs=2e-4)
 
 
+def test_a_loss_that_is_flat_far_around_the_posterior_still_has_its_estimate():
+    fit = bw.OneSample(se=1.0, within=POSITIVE).fit([-40.0, -1.0, 0.5])
+    assert fit.estimate(bw.Loss(lambda t: np.maximum(abs(t) - 1, 0)))[0] == pytest.approx(
+        1, abs=1e-4
+    )
+    assert fit.estimate(bw.Loss(lambda t: 1.0 * (abs(t) > 4)))[1:] == pytest.approx(4, abs=2e-4)
+
+
+def test_linex_keeps_its_digits_for_tiny_errors():
+    assert bw.Linex(1e-6)(1e-6) == pytest.approx(0.5e-24, rel=1e-12, abs=0)
+    noise = bw.noise.Spherical(lambda t: -t - t * t)
+    fit = bw.OneSample(se=1, within=POSITIVE, df=45, noise=noise).fit(30.0)
+    assert fit.estimate(bw.Linex(-3e-4), "mre") == pytest.approx(30, abs=1e-3)
+
+
+def test_rows_past_one_chunk_get_their_own_estimates():
+    x = np.linspace(-3, 3, 1200).reshape(2, -1)
+    x[1, 5] = np.nan
+    for df in math.inf, 4:
+        fit = bw.OneSample(se=1.0, within=POSITIVE, df=df).fit(x)
+        np.testing.assert_allclose(fit.estimate(bw.Loss(np.square)), fit.estimate(), rtol=1e-7)
+
+
 @pytest.mark.parametrize("loss", BUILT_IN, ids=repr)
 @pytest.mark.parametrize("make", [one_sample, two_samples])
 def test_large_df_runs_into_known_sigma(make, loss):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, as_floats, finite, positive, single, within_range
 from boundwise._immutable import Immutable
+from boundwise._numerics.remainder import exp_remainder
 
 
 class PointLoss(Immutable, ABC):
@@ -73,8 +74,7 @@ class Linex(PointLoss):
             raise ValueError("a must not be 0, which makes every error free. Use Squared().")
 
     def __call__(self, t: ArrayLike) -> Values:
-        scaled = self.a * as_floats("t", t)
-        return np.expm1(scaled) - scaled
+        return exp_remainder(self.a * as_floats("t", t))[()]
 
 
 class ReflectedNormal(PointLoss):

@@ -122,8 +122,51 @@ def test_what_is_not_offered_is_refused(call):
         call(RATES.fit(3, 4))
 
 
-def test_a_fit_keeps_its_own_copy_of_the_counts():
-    counts = np.array([3.0, 4.0])
-    fit = bw.OnePoisson().fit(counts)
-    counts[:] = 0
-    assert_allclose(fit.estimate(), [3.5, 4.5])
+MAKERS = [
+    lambda x, n: bw.OnePoisson(exposure=n, background=0.5).fit(x),
+    lambda x, n: bw.TwoPoisson(exposure1=n, exposure2=2, ratio=ORDERED).fit(x, 3),
+    lambda x, n: bw.TwoBinomial(n1=n, n2=9, odds_ratio=ORDERED).fit(x, 3),
+]
+FORMS = {
+    "integers": lambda a: a.astype(np.uint8),
+    "float32": lambda a: a.astype(np.float32),
+    "strided": lambda a: np.repeat(a[::-1], 2)[::-2],
+    "read-only": lambda a: np.broadcast_to(a, a.shape),
+    "masked": lambda a: np.ma.array(a, mask=False),
+}
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_every_form_of_array_gives_the_same_results(make):
+    counts, sizes = np.array([0.0, 3, 200]), np.array([4.0, 3, 250])
+    expected = results(make(counts, sizes))
+    for name, form in FORMS.items():
+        assert_allclose(results(make(form(counts), form(sizes))), expected, 1e-15, err_msg=name)
+    masked = results(make(np.ma.array([0, -7, 200], mask=[0, 1, 0]), sizes))
+    assert_allclose(masked, np.where([True, False, True], expected, np.nan), 1e-15)
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_a_fit_keeps_its_own_copies_and_its_laws_pickle(make):
+    counts, sizes = np.array([0.0, 3]), np.array([4.0, 5])
+    fit, expected = make(counts, sizes), results(make(counts, sizes))
+    future = fit.predict(size=sizes)
+    chances = make(counts, sizes).predict(size=sizes).pmf(1)
+    counts[:], sizes[:] = 1, 9
+    assert_allclose(results(fit), expected, 1e-15)
+    fit, future = pickle.loads(pickle.dumps((fit, future)))
+    assert_allclose(results(fit), expected, 1e-15)
+    assert_allclose([future.pmf(1), [future[0].pmf(1), future[1].pmf(1)]], [chances] * 2, 1e-14)
+
+
+@pytest.mark.parametrize("model", [RATES, SHARES], ids=repr)
+def test_the_fit_of_a_ratio_has_missing_and_empty_rows_too(model):
+    def table(fit):
+        law = fit.posterior
+        kinds = (fit.interval(kind=kind) for kind in ("confidence", "shortest"))
+        return np.array([fit.estimate(), law.pdf(2), law.cdf(2), *itertools.chain(*kinds)])
+
+    rows = table(pickle.loads(pickle.dumps(model.fit([5, None], 2).of("ratio"))))
+    assert_allclose(rows[:, 0], table(model.fit(5, 2).of("ratio")), rtol=1e-13, equal_nan=False)
+    assert np.isnan(rows[:, 1]).all()
+    assert table(model.fit([], 2).of("ratio")).shape == (7, 0)

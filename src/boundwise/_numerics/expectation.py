@@ -61,7 +61,7 @@ def log_mean(log_density: Function, cost: Function, layout: Layout) -> tuple[Any
 
     total = log_integral(log_product, layout._replace(lower=ends[0], upper=ends[1]))
     far = log_product(np.multiply.outer([-_REACH, _REACH], np.ones(shape)))
-    return total, overflows | (far > total + math.log(1e-10))
+    return total, overflows | (far > np.maximum(total + math.log(1e-10), -700))
 
 
 def chunks(chosen: Any) -> list[Any]:

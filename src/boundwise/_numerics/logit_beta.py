@@ -22,6 +22,7 @@ from boundwise._numerics.lanes import (
 )
 from boundwise._numerics.normal import ROOT_2PI, normal_tail, rough_normal_isf
 from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate
+from boundwise._numerics.remainder import exp_remainder
 from boundwise._numerics.roots import solve
 
 ENDLESS = 1e100
@@ -33,7 +34,6 @@ _MAX_TERMS = 200
 _LARGEST_EXPONENT = 600.0
 _NODES, _WEIGHTS = gauss_legendre(24)
 _TEMME_FROM = 12.0
-_EXP_REMAINDER = tuple(1 / math.factorial(k) for k in range(11, 1, -1))
 
 
 def _temme_coefficients(count: int) -> Floats:
@@ -61,12 +61,6 @@ class Law(NamedTuple):
     odds: Lanes
     centre: Lanes
     log_peak: Lanes
-
-
-@inlined
-def exp_remainder(x: Lanes) -> Lanes:
-    """exp(x) − 1 − x, which keeps its digits near zero."""
-    return where(abs(x) < 0.1, x * x * polynomial(x, _EXP_REMAINDER), expm1(x) - x)
 
 
 @jitable

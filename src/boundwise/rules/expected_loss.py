@@ -117,6 +117,8 @@ def minimise_cost(
     ends = [np.arcsinh((end - median) / unit) for end in law.support()]
     noise = rounding + 4e-15 * np.abs(median) / unit
 
+    costs: list[Values] = []
+
     def slope(point: Values, _: None) -> tuple[Values, float]:
         step = np.minimum(_DIFFERENCE * spread, np.minimum(point - lower, upper - point))
         d = point + pair * np.maximum(step, 0.01 * _DIFFERENCE * spread)
@@ -128,9 +130,12 @@ def minimise_cost(
         )
         too_high, too_low = endless.any(axis=1)
         value = np.where(after == before, 0.0, np.tanh(0.5 * (after - before)))
-        value = np.where(
-            too_high, _STEEP, np.where(too_low, -_STEEP, value * spread / (d[1] - d[0]))
-        )
+        value = value * spread / (d[1] - d[0])
+        # A bounded loss is level far from its minimum too, but higher there than at the guess.
+        costs.append(np.where(too_high | too_low, math.inf, np.maximum(before, after)))
+        is_level = (np.abs(value) < 1e-3) & (np.minimum(before, after) > costs[0] + 0.01)
+        value = np.where(is_level, np.sign(point - guess), value)
+        value = np.where(too_high, _STEEP, np.where(too_low, -_STEEP, value))
         return np.where(too_high & too_low, math.nan, value), math.nan
 
     best = solve(slope, None, guess, 0.1 * spread, lower, upper, 3e-8)

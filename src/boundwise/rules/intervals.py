@@ -27,6 +27,7 @@ from boundwise.distributions.shortest import shortest_by_newton
 from boundwise.distributions.skewed import Skewed
 from boundwise.distributions.truncated import Truncated
 from boundwise.rules import calibration
+from boundwise.rules.dual import require_known_scale
 from boundwise.rules.estimates import raw_estimate
 from boundwise.rules.unified import unified
 
@@ -74,9 +75,8 @@ def confidence(
 def feldman_cousins(problem: Problem, level: Values, side: str) -> Interval:
     if side != "both":
         raise UnsupportedError("A unified interval chooses its own sides, so side must be 'both'.")
+    require_known_scale(problem, "A unified interval")
     if problem.estimated is not None:
-        if np.any(problem.estimated.df < LARGEST_DF):
-            raise UnsupportedError("A unified interval needs a known error, not a finite df.")
         problem = problem._replace(x=raw_estimate(problem), estimated=None)
     if problem.other is not None and np.any(problem.other.se > 0):
         raise UnsupportedError(

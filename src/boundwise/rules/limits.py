@@ -11,8 +11,8 @@ from boundwise._numerics import law
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, expm1, hypot, log, log_add
 from boundwise._numerics.lanes import Lanes, sqrt
-from boundwise._numerics.logit_beta import exp_remainder
 from boundwise._numerics.quadrature import find_peak, integrate
+from boundwise._numerics.remainder import exp_remainder
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import run
 from boundwise._problem import Problem
