@@ -89,6 +89,29 @@ def at_size(typical, rng):
     def credible_limit():
         return special.gammainccinv(count + 0.5, 0.05 * special.gammaincc(count + 0.5, background))
 
+    def cdf():
+        tails = special.gammaincc(count + 0.5, [background + width, background])
+        return 1 - tails[0] / tails[1]
+
+    def mean():
+        height = np.exp(
+            special.xlogy(count + 0.5, background) - background - special.gammaln(count + 0.5)
+        )
+        return count + 0.5 - background + height / special.gammaincc(count + 0.5, background)
+
+    def pmf():
+        a = count + 0.5
+        uncut = special.betaln(a, count + 1) + np.log(a + count) + (a + count) * math.log(2)
+        return (
+            np.exp(-uncut)
+            * special.gammaincc(a + count, 2 * background)
+            / special.gammaincc(a, background)
+        )
+
+    def fisher():
+        return special.betainc(other, count + 1, scale / (1 + scale))
+
+    width = math.sqrt(typical)
     print(f"Counts near {typical:,}")
     against_quad("OnePoisson mean", lambda: signal().estimate(), quad_signal, count, background)
     against_quad("TwoPoisson mean", lambda: rates().estimate(), quad_rate, count, other, scale)
@@ -101,8 +124,13 @@ def at_size(typical, rng):
             lambda: signal().interval(0.95, "shortest", "upper"),
             credible_limit,
         ),
+        ("OnePoisson mean, in closed form", lambda: signal().estimate(), mean),
+        ("OnePoisson cdf", lambda: signal().posterior.cdf(width), cdf),
+        ("OnePoisson predictive pmf", lambda: signal().predict().pmf(count), pmf),
+        ("TwoPoisson conflict_pvalue", lambda: rates().conflict_pvalue, fisher),
     ]:
         compare(job, ours, ROWS, {"SciPy": (rival, ROWS)})
+    compare("OnePoisson shortest interval", lambda: signal().interval(0.9, "shortest"), ROWS, {})
     compare("OnePoisson unified interval", lambda: signal().interval(0.9, "unified"), ROWS, {})
 
 

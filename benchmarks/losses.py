@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from scipy.integrate import quad
 from scipy.optimize import brentq
 
@@ -101,3 +102,12 @@ def main():
         for df, rival in zip([math.inf, DF], rivals, strict=True):
             against(f"{loss!r}, df {df:g}", lambda df=df, loss=loss: fit(df).estimate(loss), rival)
     against("unified interval", lambda: fit().interval(0.95, "unified"), unified)
+    huber = bw.Loss(lambda t: np.where(abs(t) < 1, t * t / 2, abs(t) - 0.5))
+    for df in math.inf, DF:
+        one = bw.OneSample(se=1, within=POSITIVE, df=df).fit(0.5)
+        compare(
+            f"Huber's loss as your own, one row, df {df:g}",
+            lambda one=one: one.estimate(huber),
+            1,
+            {},
+        )

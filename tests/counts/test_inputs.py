@@ -65,6 +65,17 @@ def test_repeated_outcomes_give_what_single_rows_give(model):
     assert_allclose(pickle.loads(pickle.dumps(many)).estimate(), many.estimate())
 
 
+def test_rows_in_later_blocks_give_what_they_give_alone():
+    background, level = np.linspace(0.1, 9, 35_000), np.array([[0.8], [0.95]])
+    counts = np.random.default_rng(0).poisson(background, (2, background.size))
+    many = bw.OnePoisson(background=background).fit(counts)
+    few = bw.OnePoisson(background=background[::999]).fit(counts[:, ::999])
+    assert_allclose(many.estimate()[:, ::999], few.estimate(), rtol=1e-14)
+    for kind in "confidence", "shortest":
+        ends = np.array(many.interval(level, kind))
+        assert_allclose(ends[..., ::999], few.interval(level, kind), rtol=1e-14)
+
+
 def test_the_flat_prior_is_refused_exactly_where_it_is_improper():
     model = bw.TwoBinomial(n1=2, n2=2, odds_ratio=ORDERED, prior="flat")
     for x1, x2 in itertools.product(range(3), repeat=2):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._numerics import panels
-from boundwise._numerics.batches import CHUNK
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.runner import map_rows, shape_of
 
@@ -62,11 +61,3 @@ def log_mean(log_density: Function, cost: Function, layout: Layout) -> tuple[Any
     total = log_integral(log_product, layout._replace(lower=ends[0], upper=ends[1]))
     far = log_product(np.multiply.outer([-_REACH, _REACH], np.ones(shape)))
     return total, overflows | (far > np.maximum(total + math.log(1e-10), -700))
-
-
-def chunks(chosen: Any) -> list[Any]:
-    """Indices of the chosen rows, few enough at a time for all their nodes to fit in memory."""
-    if 0 < chosen.size <= CHUNK and chosen.all():
-        return [...]
-    index = np.nonzero(chosen)
-    return [tuple(i[at : at + CHUNK] for i in index) for at in range(0, len(index[0]), CHUNK)]

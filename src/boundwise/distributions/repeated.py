@@ -56,9 +56,7 @@ class RepeatedCounts(Repeated, Discrete):
 
 
 def repeat(result: Any, which: Any) -> Any:
-    """A distribution, an interval or an array of distinct rows, with `which` rows taken from it."""
+    """A distribution, or arrays, of distinct rows with `which` rows taken from it."""
     if isinstance(result, Distribution):
         return (RepeatedCounts if isinstance(result, Discrete) else Repeated)(result, which)
-    if isinstance(result, Interval):
-        return Interval(*(end[which] for end in result))
-    return result[which]
+    return np.take(result, which, axis=-1)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.blocks import in_blocks
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.integrated import Integrated
 
@@ -18,11 +19,19 @@ def shortest_by_newton(law: Integrated, level: Values) -> Interval:
 
     Rows in which it does not settle, as on a cliff or a flat top, take the general search.
     """
+
+    def some(parameters: Any, levels: Values) -> Any:
+        return _ends(law if parameters is law._parameters else law._unchecked(parameters), levels)
+
+    return Interval(*in_blocks(some, law._parameters, level, size=2**14))
+
+
+def _ends(law: Integrated, level: Values) -> Any:
     v = np.stack([law._variable_at(end)[0] for end in law.interval(level)])
     found = _newton(v, law, level, _MAX_STEPS)
     if np.any(gaps := np.isnan(found[0]) & ~np.isnan(v[0])):
         found[:, gaps] = Distribution._shortest(*_rows(law, level, gaps))
-    return Interval(*found)
+    return found
 
 
 def _rows(law: Integrated, level: Values, chosen: Any) -> tuple[Integrated, Values]:

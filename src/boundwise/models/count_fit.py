@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._numerics.blocks import in_blocks
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.repeated import repeat
 from boundwise.losses import Alpha, PointLoss
@@ -21,7 +22,7 @@ from boundwise.rules.counts import classical, densities, fourfold
 from boundwise.rules.counts.limits import poisson_limits
 from boundwise.rules.counts.problem import Counts, Sample
 from boundwise.rules.counts.unified import feldman_cousins
-from boundwise.rules.least_loss import least_loss
+from boundwise.rules.least_loss import is_mean_or_quantile, least_loss
 from boundwise.rules.limits import Limits
 from boundwise.rules.named import PlugIn, Stein
 
@@ -62,6 +63,17 @@ class CountFit(Fit):
             return result(self)
         return repeat(result(self._distinct[0]), self._distinct[1])
 
+    def _numbers(self, result: Callable[..., Any], *arguments: Values) -> Any:
+        """As `_once_each`, for a `result(fit, *arguments)` that is an array or an interval."""
+
+        def of_fit(fit: Self) -> Any:
+            def some(rows: Counts, *given: Values) -> Any:
+                return result(fit if rows is fit._problem else type(fit)(fit.model, rows), *given)
+
+            return in_blocks(some, fit._problem, *arguments)
+
+        return self._once_each(of_fit, *arguments)
+
     @property
     def raw(self) -> Values:
         return classical.raw_estimate(self._problem)
@@ -82,7 +94,7 @@ class CountFit(Fit):
 
     @property
     def conflict_pvalue(self) -> Values:
-        return self._once_each(lambda fit: fourfold.conflict_pvalue(*fit._problem.table()))
+        return self._numbers(lambda fit: fourfold.conflict_pvalue(*fit._problem.table()))
 
     def _may_conflict(self, threshold: float) -> bool:
         problem = self._distinct[0]._problem if self._distinct else self._problem
@@ -104,7 +116,7 @@ class CountFit(Fit):
     @property
     def log_mass(self) -> Values:
         self._problem.unconstrained.require_proper("the flat prior without the constraint")
-        return self._once_each(lambda fit: densities.log_mass(fit._problem))
+        return self._numbers(lambda fit: densities.log_mass(fit._problem))
 
     def of(self, what: Any) -> Fit:
         """The fit of the `"second"` rate or proportion, or of the constrained `"ratio"`.
@@ -142,7 +154,9 @@ class CountFit(Fit):
             self._refuse("Stein")
         if rule != "bayes":
             return self.raw if rule == "mre" else self._maximum_likelihood()
-        return self._once_each(lambda fit: least_loss(fit.posterior, loss, 1.0))
+        # Other losses bound their own memory, and may have to name a row.
+        each = self._numbers if is_mean_or_quantile(loss) else self._once_each
+        return each(lambda fit: least_loss(fit.posterior, loss, 1.0))
 
     def _interval(self, level: Values, kind: str, side: str) -> Interval:
         checks.common_shape(fit=self._problem.first.count, level=level)
@@ -153,14 +167,14 @@ class CountFit(Fit):
                 self._refuse("A unified interval, which is for one count and side='both',")
             checks.refuse(level <= 0.5, "level must be above 0.5 for a unified interval", level)
 
-        def ends(fit: CountFit) -> Interval:
+        def ends(fit: CountFit, level: Values) -> Interval:
             if kind == "unified":
                 return feldman_cousins(fit._problem, level)
             if kind == "confidence":
                 return fit._confidence(level, side)
             return intervals.credible(fit.posterior, level, kind, side)
 
-        return Interval(*self._once_each(ends, level))
+        return Interval(*self._numbers(ends, level))
 
     def _future(self, sd: ArrayLike | None, size: Values) -> Values:
         checks.common_shape(fit=self._problem.first.count, size=size)

@@ -6,7 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from boundwise._checks import Values, row_at
-from boundwise._numerics.expectation import chunks, log_integral, log_mean
+from boundwise._numerics.batches import CHUNK
+from boundwise._numerics.blocks import in_blocks
+from boundwise._numerics.expectation import log_integral, log_mean
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.roots import solve
 from boundwise.distributions.base import Distribution, Interval
@@ -19,24 +21,32 @@ _STEEP = 1e6
 _MARKS = (-4.5, -2.0, 0.0, 2.0, 4.5)
 
 
-@np.errstate(all="ignore")
 def minimise(posterior: Distribution, loss: PointLoss, sigma: Values) -> Values:
     """The Bayes estimate under loss((estimate − truth)/sigma)."""
     if isinstance(loss, Power) and loss.p == 1:
         return weighted_median(posterior, loss)
     if is_squared(loss):
         return posterior.mean()
-    shape = np.broadcast_shapes(posterior.shape, np.shape(sigma))
-    best = np.empty(shape)
-    for rows in chunks(np.ones(shape, bool)):
-        law = posterior if rows is ... else posterior._take(shape, rows)
-        best[rows] = _minimise(law, loss, np.broadcast_to(sigma, shape)[rows])
+    best = search(posterior, loss, sigma)
     if np.isnan(best).any():
         require_existence(best, posterior.median() + 0 * sigma, loss)
-    return best[()]
+    return best
 
 
-def _minimise(law: Distribution, loss: PointLoss, sigma: Values) -> Values:
+@np.errstate(all="ignore")
+def search(posterior: Distribution, loss: PointLoss, sigma: Values) -> Values:
+    """As `minimise`, but always by quadrature, and NaN where the expected loss is infinite."""
+    shape = np.broadcast_shapes(posterior.shape, np.shape(sigma))
+    if math.prod(shape) <= CHUNK:
+        return _search(posterior, loss, sigma)[()]
+
+    def some(index: Values, unit: Values) -> Values:
+        return _search(posterior._take(shape, index), loss, unit)
+
+    return in_blocks(some, np.indices(shape, sparse=True), sigma, size=CHUNK)
+
+
+def _search(law: Distribution, loss: PointLoss, sigma: Values) -> Values:
     median, spread = median_and_spread(law)
     guess = np.where(spread > 1e-11 * np.abs(median), median + 0 * sigma, np.nan)
     if isinstance(loss, Power):

@@ -6,6 +6,7 @@ import numpy as np
 
 from boundwise._checks import Values, refuse
 from boundwise._numerics import law as standard_law
+from boundwise._numerics.blocks import in_blocks
 from boundwise._numerics.compiler import inlined
 from boundwise._numerics.lanes import Lanes
 from boundwise._numerics.runner import run
@@ -18,7 +19,7 @@ from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_square
 from boundwise.noise import Noise, Normal
 from boundwise.rules import densities, exponential_losses
 from boundwise.rules.estimates import raw_estimate, squared_loss_estimate
-from boundwise.rules.expected_loss import minimise, require_existence, weighted_median
+from boundwise.rules.expected_loss import require_existence, search, weighted_median
 from boundwise.rules.power_loss import balance_point
 
 
@@ -52,13 +53,17 @@ def _bayes(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
             return weighted_median(densities.posterior(problem), loss)
     elif isinstance(loss, ReflectedNormal) and isinstance(noise, Normal):
         return run(exponential_losses.reflected_normal, math.sqrt(loss.gamma), problem)
-    law, cut_mass = built(Recipe(selection_of, Future(problem, 0.0, 1.0)), bool(problem.estimated))
-    if isinstance(loss, Power):
-        offset = _power_offset(problem, law, cut_mass, loss)
-    else:
-        offset = _offset(problem, law, loss, noise)
-    require_existence(offset, law.rho, loss)
-    return law.centre + law.scale * offset
+
+    def searched(rows: Problem) -> Values:
+        law, cut_mass = built(Recipe(selection_of, Future(rows, 0.0, 1.0)), bool(rows.estimated))
+        if isinstance(loss, Power):
+            return law.centre + law.scale * _power_offset(rows, law, cut_mass, loss)
+        return law.centre + law.scale * _offset(rows, law, loss, noise)
+
+    estimate = in_blocks(searched, problem)
+    if np.isnan(estimate).any():
+        require_existence(estimate, raw_estimate(problem), loss)
+    return estimate
 
 
 def equivariant_estimate(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
@@ -100,9 +105,9 @@ def _offset(problem: Problem, law: Selection, loss: PointLoss, noise: Noise) -> 
 
         return bayes_offset(law, problem.estimated.df, loss, noise)
     if problem.other is None:
-        return minimise(offset_law(law), loss, 1.0)
+        return search(offset_law(law), loss, 1.0)
     standard = Recipe(as_given, law._replace(centre=0.0, scale=1.0))
-    return minimise(GeneralisedSkewNormal._unchecked(standard), loss, 1.0)
+    return search(GeneralisedSkewNormal._unchecked(standard), loss, 1.0)
 
 
 @inlined

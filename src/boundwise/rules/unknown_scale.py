@@ -7,13 +7,16 @@ once for all rows, leaves an ordinary problem in one dimension.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from boundwise._checks import Values
-from boundwise._numerics.expectation import Function, chunks, log_integral, log_mean
+from boundwise._numerics.batches import CHUNK
+from boundwise._numerics.blocks import in_blocks
+from boundwise._numerics.expectation import Function, log_integral, log_mean
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.quadrature import find_peak
 from boundwise._numerics.runner import interpret, shape_of, take_rows
@@ -112,7 +115,9 @@ def bayes_offset(law: Selection, df: Values, loss: PointLoss, noise: Noise) -> V
     keys = np.stack([np.broadcast_to(column, shape) for column in columns], axis=-1)
     result: Any = np.full(shape, np.nan)
     for key in np.unique(keys[~np.isnan(keys).any(axis=-1)], axis=0):
-        mean_loss = _mean_loss(loss, noise, *key)
-        for rows in chunks(np.all(keys == key, axis=-1)):
-            result[rows] = _estimate(mean_loss, take_rows(law, shape, rows))
+        rows, estimate = (
+            np.all(keys == key, axis=-1),
+            partial(_estimate, _mean_loss(loss, noise, *key)),
+        )
+        result[rows] = in_blocks(estimate, take_rows(law, shape, rows), size=CHUNK)
     return result.reshape(shape_of((law, df)))
