@@ -31,10 +31,12 @@ pl.DataFrame(sample(int(sys.argv[2]))).write_csv(sys.argv[1], float_precision=6)
 """
 CHECK_AGREEMENT = """
 import sys, numpy as np, polars as pl
-ours, *others = (pl.read_csv(p, n_rows=10_000).select(pl.selectors.numeric()) for p in sys.argv[1:])
+job, *paths = sys.argv[1:]
+ours, *others = (pl.read_csv(p, n_rows=10_000).select(pl.selectors.numeric()) for p in paths)
+# The scripts' three Halley steps leave the quantiles of a prediction good to about 1e-5.
+slack = 1e-4 if job == "predict" else 1e-10
 for other in others:
-    # The three Halley steps of the scripts leave their quantiles good to about 1e-5.
-    np.testing.assert_allclose(ours.to_numpy(), other.to_numpy(), rtol=0, atol=1e-4)
+    np.testing.assert_allclose(ours.to_numpy(), other.to_numpy(), rtol=1e-8, atol=slack)
 """
 
 
@@ -68,7 +70,7 @@ def compare(job, source, libraries):
                 continue
             outputs[name].unlink(missing_ok=True)
             runs[name].append(measure(*command, outputs[name]))
-    measure("-c", CHECK_AGREEMENT, *outputs.values())
+    measure("-c", CHECK_AGREEMENT, job, *outputs.values())
     medians = (map(statistics.median, zip(*own, strict=True)) for own in runs.values())
     cells = (f"{wall:8.2f} {cpu:5.2f} {memory:5.0f}" for wall, cpu, memory in medians)
     print(f"    {job:<16}", *cells, flush=True)

@@ -194,7 +194,10 @@ def estimated_scale_errors(rng):
         return model(1.0).fit(np.sinh(u)).interval(0.8, kind)
 
     u, weights = panels(
-        -4 - 25 / df, 4 + 25 / df, 0.2, roots(lambda u: ends(u).lower - 1e-300, -5, 5)
+        -4 - 25 / df,
+        4 + 25 / df,
+        min(0.2, 0.6 / math.sqrt(df)),
+        roots(lambda u: ends(u).lower - 1e-300, -5, 5),
     )
     with np.errstate(divide="ignore"):
         last, first = np.clip(abs(at) / np.array(ends(u)), 0, s[-1])[..., None]

@@ -1,0 +1,200 @@
+"""Every operation on arrays: its size, tails, shared parameters, memory and cores.
+
+Each is a whole call, model and fit included, on up to a million rows and then on ten times as many.
+A slow one gets fewer rows. To run some only: python -m benchmarks.grid "two samples" ppf
+"""
+
+import sys
+import time
+import tracemalloc
+import warnings
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+import boundwise as bw
+from benchmarks.harness import readable, threads
+
+POSITIVE = bw.AtLeast(0)
+MOST_ROWS, MOST_SECONDS = 1_000_000, 0.1
+PRIOR, BOUND = stats.lognorm(1.0), stats.norm(0, 0.3)
+
+
+class Data:
+    """Fresh inputs, each made when it is first used. `far` puts them 40 errors outside."""
+
+    def __init__(self, rows, far=False, shared=False):
+        self.shape, self.far, self.shared = (() if rows == 1 else (rows,)), far, shared
+        self.rng = np.random.default_rng()
+
+    def _parameter(self):
+        return 1.3 if self.shared else self.rng.uniform(0.5, 2, self.shape)[()]
+
+    se, se2, sd = (cached_property(make) for make in [_parameter] * 3)
+
+    @cached_property
+    def x(self):
+        return self.rng.uniform(0, 2, self.shape) + self.rng.normal(
+            -40 * self.far * self.se, self.se
+        )
+
+    @cached_property
+    def x2(self):
+        return self.rng.normal(0, self.se2, self.shape)
+
+    @cached_property
+    def y(self):
+        return self.rng.normal(1, 1, self.shape)
+
+    @cached_property
+    def q(self):
+        return self.rng.uniform(1e-6, 1 - 1e-6, self.shape)
+
+    @cached_property
+    def vector(self):
+        return self.rng.normal((1 - 20 * self.far) * np.arange(4) / 2, 1, (*self.shape, 4))
+
+    @cached_property
+    def count(self):
+        return self.rng.poisson(3 if self.far else 9, self.shape).astype(float)
+
+    @cached_property
+    def count2(self):
+        return self.rng.binomial(200, 0.9 if self.far else 0.04, self.shape).astype(float)
+
+    @property
+    def bytes(self):
+        return size_of(list(vars(self).values()))
+
+
+def size_of(value):
+    if isinstance(value, tuple | list):
+        return sum(map(size_of, value))
+    return getattr(value, "nbytes", 0)
+
+
+def one(d, within=POSITIVE, **options):
+    return bw.OneSample(se=d.se, within=within, **options).fit(d.x)
+
+
+def two(d, within=POSITIVE, **options):
+    return bw.TwoSample(se1=d.se, se2=d.se2, difference=within, **options).fit(d.x, d.x2)
+
+
+def groups(d, within):
+    se = d.se if d.shared else np.multiply.outer(d.se, np.ones(4))
+    return bw.Estimates(within=within, se=se).fit(d.vector)
+
+
+MODELS = {
+    "one sample": one,
+    "one sample, df": lambda d: one(d, df=5),
+    "two samples": two,
+    "two samples, df": lambda d: two(d, df=5),
+    "boundary prior": lambda d: one(d, bw.Between(0, 2), prior="boundary"),
+    "SciPy prior": lambda d: one(d, prior=PRIOR),
+    "uncertain bound": lambda d: one(d, bw.AtLeast(BOUND)),
+    "ball": lambda d: bw.OneSample(se=d.se, within=bw.Ball(2)).fit(d.vector),
+    "box": lambda d: bw.OneSample(se=d.se, within=bw.Box(0, np.inf)).fit(d.vector),
+    "order": lambda d: groups(d, bw.Increasing()),
+    "tree": lambda d: groups(d, bw.Tree(0)),
+    "one count": lambda d: bw.OnePoisson(background=d.se * (900 if d.far else 4)).fit(d.count),
+    "two counts": lambda d: bw.TwoPoisson(exposure1=d.se, exposure2=1, ratio=bw.AtLeast(1)).fit(
+        d.count, d.count2
+    ),
+    "two proportions": lambda d: bw.TwoBinomial(n1=200, n2=200, odds_ratio=bw.AtLeast(1)).fit(
+        d.count, d.count2
+    ),
+}
+
+
+def future(fit, d, *loss):
+    is_count = isinstance(fit.model, bw.OnePoisson | bw.TwoPoisson | bw.TwoBinomial)
+    return fit.predict(size=3) if is_count and not loss else fit.predict(d.sd, *loss)
+
+
+def at_future(fit, d):
+    return d.vector if "vector" in vars(d) else d.count if "count" in vars(d) else d.y
+
+
+OPERATIONS = {
+    "estimate": lambda fit, d: fit.estimate(),
+    "mle": lambda fit, d: fit.estimate(rule="mle"),
+    "absolute loss": lambda fit, d: fit.estimate(bw.Absolute(), "bayes"),
+    "interval": lambda fit, d: fit.interval(),
+    "shortest interval": lambda fit, d: fit.interval(kind="shortest"),
+    "conflict test": lambda fit, d: fit.conflict_pvalue,
+    "posterior sd": lambda fit, d: fit.posterior.std(),
+    "posterior draws": lambda fit, d: fit.posterior.rvs(),
+    "predictive logpdf": lambda fit, d: future(fit, d).logpdf(at_future(fit, d)),
+    "predictive cdf": lambda fit, d: future(fit, d).cdf(at_future(fit, d)),
+    "predictive ppf": lambda fit, d: future(fit, d).ppf(d.q),
+    "predictive mean": lambda fit, d: future(fit, d).mean(),
+    "α logpdf": lambda fit, d: future(fit, d, bw.Alpha(0.3)).logpdf(at_future(fit, d)),
+}
+
+
+def seconds(job, data, clock=time.process_time):
+    """The best of a few calls. The first also makes the inputs, and may compile."""
+    timings = []
+    while len(timings) < 3 or (sum(timings[1:]) < 0.03 and len(timings) < 50):
+        began = clock()
+        job(data)
+        timings.append(clock() - began)
+    return min(timings)
+
+
+def memory_ratio(job, data):
+    """The peak of what the call allocates, over its inputs and outputs."""
+    tracemalloc.start()
+    result = job(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / (data.bytes + size_of(result))
+
+
+def row(name, job):
+    with threads(1):
+        alone, rows = seconds(job, Data(1)), 100
+        few = many = seconds(job, Data(rows))
+        while rows < MOST_ROWS and many < MOST_SECONDS / 3:
+            rows *= 10
+            many = seconds(job, Data(rows))
+        far, shared = (seconds(job, Data(rows, **{kind: True})) for kind in ("far", "shared"))
+        large = Data(10 * rows)
+        more, memory = seconds(job, large, time.perf_counter), memory_ratio(job, large)
+    with threads(2):
+        both = seconds(job, large, time.perf_counter)
+    times = "".join(f"{readable(t):>10}" for t in (alone, few, many / rows, shared / rows))
+    ratios = "".join(f"{r:8.1f}" for r in (far / many, more / many, memory, more / both))
+    print(f"  {name:<36}{times}{rows:>11,}{ratios}", flush=True)
+
+
+def main(*words):
+    bytearray(30_000_000)  # as in `harness.seconds`
+    times = "".join(f"{title:>10}" for title in ("one value", "100 rows", "a row", "shared"))
+    ratios = "".join(f"{title:>8}" for title in ("far", "10×rows", "memory", "2 cores"))
+    print(f"  {'':<36}{times}{'rows':>11}{ratios}")
+    for model, fit in MODELS.items():
+        for operation, call in OPERATIONS.items():
+            name = f"{model}: {operation}"
+
+            def job(d, fit=fit, call=call):
+                return call(fit(d), d)
+
+            if all(word in name for word in words) and is_offered(job):
+                row(name, job)
+
+
+def is_offered(job):
+    try:
+        job(Data(1))
+    except (bw.UnsupportedError, AttributeError, TypeError):
+        return False
+    return True
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(*sys.argv[1:])
