@@ -163,7 +163,7 @@ def row(name, job):
             many = seconds(job, Data(rows))
         far, shared = (seconds(job, Data(rows, **{kind: True})) for kind in ("far", "shared"))
         large = Data(10 * rows)
-        more, memory = seconds(job, large, time.perf_counter), memory_ratio(job, large)
+        more, memory = seconds(job, large), memory_ratio(job, large)
     with threads(2):
         both = seconds(job, large, time.perf_counter)
     times = "".join(f"{readable(t):>10}" for t in (alone, few, many / rows, shared / rows))

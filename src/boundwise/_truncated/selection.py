@@ -10,12 +10,23 @@ from typing import Any, NamedTuple
 
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, expm1, hypot, log, log1p
-from boundwise._numerics.lanes import Kernel, Lanes, Mask, copysign, maximum, minimum, sqrt, where
+from boundwise._numerics.lanes import (
+    Kernel,
+    Lanes,
+    Mask,
+    any_of,
+    copysign,
+    maximum,
+    minimum,
+    sqrt,
+    where,
+)
 from boundwise._numerics.law import isf
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.student import student_peak
+from boundwise._truncated import interval
 from boundwise._truncated.anchored import Anchored, anchored, mass, moments
-from boundwise._truncated.interval import Cut, quantile
+from boundwise._truncated.interval import Cut
 
 # Past this value of asinh(t/radius), a Student density is a pure power of t.
 _POWER_LAW = 200.0
@@ -123,10 +134,30 @@ def log_normaliser_at_power_one(law: Selection, df: Lanes | None) -> Lanes:
 
 
 @jitable
+def moment(order: Lanes, recipe: Recipe) -> Lanes:
+    """For power 1: the mean if `order` is 1, and else the standard deviation."""
+    law = recipe.build(recipe.ingredients)
+    offset = interval.mean(offset_cut(law))
+    result = law.centre + law.scale * (law.rho * offset)
+    if any_of(order == 2.0):
+        spread = interval.standard_deviation(offset_cut(law))
+        noise = law.rest * _noise_spread(hypot(spread, law.outside + offset), law.df)
+        result = where(order == 2.0, law.scale * hypot(law.rho * spread, noise), result)
+    return where(tail_index(law, law.df) <= order, math.inf, result)
+
+
+@inlined
+def _noise_spread(distance: Lanes, df: Lanes | None) -> Lanes:
+    if df is None:
+        return 1.0
+    return hypot(sqrt(df), distance) / sqrt(df - 1.0)
+
+
+@jitable
 def draw(first: Lanes, second: Lanes, recipe: Recipe) -> Lanes:
     """For power 1, from two uniform numbers."""
     law = recipe.build(recipe.ingredients)
-    offset = quantile(first, 1.0, offset_cut(law))
+    offset = interval.quantile(first, 1.0, offset_cut(law))
     noise = _noise(second, law.outside + offset, law.df)
     return law.centre + law.scale * (law.rho * offset + law.rest * noise)
 

@@ -8,6 +8,7 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._numerics.density import Density
 from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.blocks import in_blocks
 
 
 class Integrated(Distribution):
@@ -44,13 +45,16 @@ class Integrated(Distribution):
             v, log_slope = self._to_variable((y - location) / scale)
             return v, log_slope - np.log(scale)
 
+    @in_blocks
     def _log_density(self, y: Values) -> Values:
         v, log_slope = self._variable_at(y)
         return self._density.log_density(v) + log_slope
 
+    @in_blocks
     def _log_tail(self, y: Values, sign: float) -> Values:
         return self._density.log_tail(self._variable_at(y)[0], sign)
 
+    @in_blocks
     def _quantile(self, probability: Values, sign: float) -> Values:
         location, scale = self._location_and_scale()
         with np.errstate(over="ignore"):
@@ -65,10 +69,12 @@ class Integrated(Distribution):
         about = np.where(self._tail_index() > 2, self._standard_mean(), np.nan)
         return np.sqrt(self._density.moment(2.0, about))
 
+    @in_blocks
     def mean(self) -> Values:
         location, scale = self._location_and_scale()
         return location + scale * np.where(self._tail_index() <= 1, np.inf, self._standard_mean())
 
+    @in_blocks
     def std(self) -> Values:
         scale = self._location_and_scale()[1]
         return scale * np.where(self._tail_index() <= 2, np.inf, self._standard_spread())

@@ -117,22 +117,17 @@ class Skewed(Integrated):
             return skew_student if self._is_student else skew_normal
         return None if self._is_student else skew_power
 
-    def _standard_mean(self) -> Values:
-        if not self._has_power(1):
-            return super()._standard_mean()
-        with np.errstate(invalid="ignore"):
-            return self._law.rho * offset_law(self._law).mean()
+    def mean(self) -> Values:
+        return self._moment(1.0, Integrated.mean)
 
-    @np.errstate(all="ignore")
-    def _standard_spread(self) -> Values:
-        if not self._has_power(1):
-            return super()._standard_spread()
-        law, cut = self._law, offset_law(self._law)
-        spread, noise = cut.std(), law.rest
-        if law.df is not None:
-            distance = np.hypot(spread, law.outside + cut.mean())
-            noise = noise * np.hypot(np.sqrt(law.df), distance) / np.sqrt(law.df - 1)
-        return np.hypot(law.rho * spread, noise)
+    def std(self) -> Values:
+        return self._moment(2.0, Integrated.std)
+
+    def _moment(self, order: float, careful: Kernel) -> Values:
+        if self._is_student and not self._has_power(1):
+            return careful(self)
+        kernel = selection.moment if self._has_power(1) else skew_power.moment
+        return self._fast(kernel, lambda law, _: careful(law), order)
 
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         if not self._has_power(1):
@@ -170,16 +165,6 @@ class GeneralisedSkewNormal(Skewed):
             return super()._log_density(y)
         kernel = skew_normal.log_density_of_square if self._has_power(2) else skew_power.log_density
         return self._fast(kernel, Integrated._log_density, y)
-
-    def mean(self) -> Values:
-        if self._has_power(1):
-            return super().mean()
-        return self._fast(skew_power.moment, lambda law, _: Integrated.mean(law), 1.0)
-
-    def std(self) -> Values:
-        if self._has_power(1):
-            return super().std()
-        return self._fast(skew_power.moment, lambda law, _: Integrated.std(law), 2.0)
 
     def _draw(self, size: Shape, rng: np.random.Generator, rounds: int = 20) -> Values:
         """By rejection, and by inversion for the few draws that many rounds leave over."""
