@@ -13,7 +13,6 @@ from boundwise._immutable import Immutable, brief
 from boundwise._numerics.extremes import extremes
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import shape_of, take_rows
-from boundwise.distributions.blocks import in_blocks
 
 Shape: TypeAlias = tuple[int, ...]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
@@ -142,7 +141,6 @@ class Distribution(Immutable, ABC):
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         return self._quantile(open_uniform(size, rng), 1.0)
 
-    @in_blocks
     @np.errstate(all="ignore")
     def _shortest(self, level: Values) -> Interval:
         """The shortest interval of a unimodal law: equal densities at its ends, or the bound."""

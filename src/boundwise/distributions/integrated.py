@@ -1,14 +1,32 @@
 """The base of distributions that have no closed forms."""
 
 from abc import abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.blocks import in_blocks
 from boundwise._numerics.density import Density
 from boundwise.distributions.base import Distribution, Interval
-from boundwise.distributions.blocks import in_blocks
+
+_BLOCK = 2**15
+
+
+def _blockwise(method: Callable[..., Values]) -> Callable[..., Values]:
+    """Quadrature holds many temporary arrays, so it gets a few rows at a time."""
+
+    @wraps(method)
+    def blocked(self: "Integrated", *arguments: Values) -> Values:
+        def some(parameters: Any, *given: Values) -> Values:
+            is_same = parameters is self._parameters or not self.shape
+            return method(self if is_same else self._unchecked(parameters), *given)
+
+        return in_blocks(some, self._parameters, *arguments, size=_BLOCK)
+
+    return blocked
 
 
 class Integrated(Distribution):
@@ -45,16 +63,16 @@ class Integrated(Distribution):
             v, log_slope = self._to_variable((y - location) / scale)
             return v, log_slope - np.log(scale)
 
-    @in_blocks
+    @_blockwise
     def _log_density(self, y: Values) -> Values:
         v, log_slope = self._variable_at(y)
         return self._density.log_density(v) + log_slope
 
-    @in_blocks
+    @_blockwise
     def _log_tail(self, y: Values, sign: float) -> Values:
         return self._density.log_tail(self._variable_at(y)[0], sign)
 
-    @in_blocks
+    @_blockwise
     def _quantile(self, probability: Values, sign: float) -> Values:
         location, scale = self._location_and_scale()
         with np.errstate(over="ignore"):
@@ -69,12 +87,12 @@ class Integrated(Distribution):
         about = np.where(self._tail_index() > 2, self._standard_mean(), np.nan)
         return np.sqrt(self._density.moment(2.0, about))
 
-    @in_blocks
+    @_blockwise
     def mean(self) -> Values:
         location, scale = self._location_and_scale()
         return location + scale * np.where(self._tail_index() <= 1, np.inf, self._standard_mean())
 
-    @in_blocks
+    @_blockwise
     def std(self) -> Values:
         scale = self._location_and_scale()[1]
         return scale * np.where(self._tail_index() <= 2, np.inf, self._standard_spread())
