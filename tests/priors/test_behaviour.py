@@ -380,3 +380,13 @@ def test_a_width_that_varies_only_by_rounding_does_not_loosen_a_batch():
         for prior in ("uniform", stats.uniform(-1, 2))
     )
     assert_allclose(given, flat, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("kind", "x"), [(bw.AtLeast, 2e8), (bw.Near, -1e8), (bw.Near, 5.0)])
+def test_a_single_bound_far_from_the_data_is_a_fixed_one(kind, x):
+    atom, fixed = (
+        bw.OneSample(se=1.0, within=kind(m)).fit(x) for m in (stats.randint(20_000, 20_001), 2e4)
+    )
+    slack = {"atol": 1e-8 * fixed.posterior.std(), "rtol": 1e-15}
+    assert_allclose(atom.estimate(bw.Power(3)), fixed.estimate(bw.Power(3)), **slack)
+    assert_allclose(atom.predict(0.02).isf(0.01), fixed.predict(0.02).isf(0.01), rtol=1e-13)

@@ -74,10 +74,10 @@ def _invert(pieces: _Pieces, series: Floats, rows: Any, probability: Floats, out
 class Cumulative:
     """For a law with flat rows. In each method, `row` says which row each argument is about."""
 
-    def __init__(self, law: Law) -> None:
+    def __init__(self, law: Law, order: int = 0) -> None:
         self._law = law
         self._layout, marks = panels.layout_of(law)
-        found, self.log_total = panels.cover(law, self._layout, marks)
+        found, self.log_total = panels.cover(law, self._layout, marks, order)
         found = pick(found, np.lexsort((found.left, found.row)))
         row, width = found.row, found.right - found.left
         share = np.exp(found.level - self.log_total[row])
@@ -182,5 +182,5 @@ class Cumulative:
         return np.where(better, lower, tried[0]), np.where(better, upper, tried[1])
 
 
-def table_of(law: Law) -> Cumulative | Steps:
-    return Steps(law) if panels.layout_of(law)[0].atomic else Cumulative(law)
+def table_of(law: Law, order: int = 0) -> Cumulative | Steps:
+    return Steps(law) if panels.layout_of(law)[0].atomic else Cumulative(law, order)

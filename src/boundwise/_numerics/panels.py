@@ -124,9 +124,10 @@ def cover(law: Law, layout: Layout, marks: Floats, order: int = 0) -> tuple[Pane
     while True:
         row, left, right, level, values, mass, excess, streak = panels
         totals = _row_totals(rows, row, level, mass)
-        share, width = np.exp(level - totals[row]), right - left
+        width = right - left
+        share = np.exp(level - totals[row]) * np.maximum(width / step[row], 1.0) ** order
         # An outermost panel gets a wider neighbour until what lies beyond it is negligible.
-        beyond = share * width * np.maximum(width / step[row], 1.0) ** order
+        beyond = share * width
         down = (left == start[row]) & (left > lower[row]) & (beyond * values[:, 0] > 1e-16)
         up = (right == stop[row]) & (right < upper[row]) & (beyond * values[:, -1] > 1e-16)
         endless = (down | up) & (width > _FURTHEST * step[row])

@@ -76,9 +76,9 @@ class Mixture(NamedTuple):
 
         `felt` is the share of the weights' own noise that does not average out.
         """
-        nearest = np.clip(mu, *self.ends())
-        steepness = np.abs(nearest / s) * (1 + np.abs(mu - nearest) / s)
-        return panels.TOLERANCE + 4e-15 * steepness + felt * self.weights.layout().noise
+        nearest, layout = np.clip(mu, *self.ends()), self.weights.layout()
+        steepness = 1.0 if layout.atomic else 1 + np.abs(mu - nearest) / s
+        return panels.TOLERANCE + 4e-15 * np.abs(nearest / s) * steepness + felt * layout.noise
 
     def is_atomic(self) -> bool:
         """Whether a law with `log` as its factor is. Points are mixed by `Latent` instead."""

@@ -179,9 +179,10 @@ def _linex(law: Law, outcome: Callable[[Any], Any], slope: Values) -> Values:
 def _search(law: Law, cost: _Cost) -> Values:
     """The best of several quantiles of v, moved downhill to where the expected loss is flat."""
     layout, loss = panels.layout_of(law)[0], cost.loss
-    each, table = np.arange(len(layout.step)), table_of(law)
     grows_slowly = isinstance(loss, ReflectedNormal) or (isinstance(loss, Power) and loss.p <= 4)
-    if grows_slowly and isinstance(table, Cumulative) and not isinstance(law, _Unimodal):
+    is_copied = grows_slowly and not isinstance(law, _Unimodal)
+    each, table = np.arange(len(layout.step)), table_of(law, 4 if is_copied else 0)
+    if is_copied and isinstance(table, Cumulative):
         law = _Polynomials(table.rough_log_density, table.edges, each)
 
     def log_cost(decisions: Values) -> Values:

@@ -238,7 +238,7 @@ def loss_errors(rng, fit, posterior, unit, se):
     d = LONG(fit.estimate(bw.Power(p, under)) / unit)
     step = 1e-5 * size
     before, here, after = (balance(d + k * step) for k in (-1, 0, 1))
-    miss = abs(here) * 2 * step / (after - before) if abs(here) < 0.5 else step
+    miss = abs(here) * 2 * step / (after - before) if std else abs(d - mean)
     return {
         "Linex": error(fit.estimate(bw.Linex(a)) / unit, linex, max(size, 1e-3 * se)),
         "Power": float(miss / max(size, abs(d))),
@@ -338,6 +338,41 @@ def batch_errors(rng):
     return errors
 
 
+def flat_errors(rng):
+    """Priors that are flat in disguise, against the scalar models, far past the oracle's range.
+
+    Errors are in standard deviations, or in millionths of the estimate if those are larger.
+    Under a density they are divided by g·b/1e9 where that exceeds 1, as docs/priors.md warns.
+    """
+    unit, rows = draw_unit(rng, True), rng.choice([1, 40])
+    m, far = log_uniform(rng, 1e-8, 1e6) * unit, log_uniform(rng, 1e-3, 1e9) * unit
+    x = rng.choice([-1, 1]) * (far + m * rng.integers(2)) + unit * rng.normal(size=rows)
+    se2 = rng.choice([0, log_uniform(rng, 1e-3, 100) * unit]) * (abs(x[0]) < 1e4 * unit)
+    model = partial(bw.TwoSample, se1=unit * rng.uniform(0.7, 1.5, rows), se2=se2)
+    atom, kind = stats.rv_discrete(values=([m], [1.0])), rng.integers(4)
+    flat = model(difference=bw.Near(m) if kind else bw.AtLeast(m)).fit(x, 0)
+    if kind == 3:
+        fit = model(difference=bw.Ball(m)).fit(x[:, None], 0).of(0)
+    else:
+        constraint = (bw.AtLeast(atom), bw.Near(atom), bw.AtLeast(-m))[kind]
+        prior = stats.uniform(-m, 2 * m) if kind == 2 else "uniform"
+        fit = model(difference=constraint, prior=prior).fit(x, 0)
+    sd, loss = log_uniform(rng, 1e-2, 10) * unit, bw.Alpha(rng.choice([-1, 0]))
+    results = {
+        "estimate": (lambda one: one.estimate(), 0),
+        "Power": (lambda one: one.estimate(bw.Power(3)), 0),
+        "std": (lambda one: one.posterior.std(), 0),
+        "ppf": (lambda one: one.posterior.ppf(1e-4), 0),
+        "prediction's isf": (lambda one: one.predict(sd, loss).isf(0.01), sd),
+    }
+    size = np.maximum(flat.posterior.std(), 1e-6 * np.abs(flat.estimate()))
+    limit = max(1.0, (far / unit) * (m / unit) / 1e9) if kind == 2 else 1.0
+    return {
+        name: float(np.max(np.abs(result(fit) - result(flat)) / (size + more))) / limit
+        for name, (result, more) in results.items()
+    }
+
+
 FAMILIES = [
     *(
         Family(
@@ -353,4 +388,5 @@ FAMILIES = [
     Family("estimates under any prior", estimate_errors, 150, 4, 1e-7),
     Family("posterior of a bound", bound_errors, 300, 10, 1e-7),
     Family("batches under any prior", batch_errors, 60, 2, 1e-9),
+    Family("flat priors in disguise", flat_errors, 600, 8, 1e-6),
 ]
