@@ -116,6 +116,13 @@ def test_a_loss_that_is_flat_far_around_the_posterior_still_has_its_estimate():
     assert fit.estimate(bw.Loss(lambda t: 1.0 * (abs(t) > 4)))[1:] == pytest.approx(4, abs=2e-4)
 
 
+@pytest.mark.parametrize("df", [math.inf, 4])
+@pytest.mark.parametrize("make", [one_sample, two_samples])
+def test_a_very_wide_reflected_normal_loss_is_squared_loss(make, df):
+    fit = make(df)
+    assert relative_error(fit.estimate(bw.ReflectedNormal(1e24)), fit.estimate(), 1.0) < 1e-12
+
+
 def test_linex_keeps_its_digits_for_tiny_errors():
     assert bw.Linex(1e-6)(1e-6) == pytest.approx(0.5e-24, rel=1e-12, abs=0)
     noise = bw.noise.Spherical(lambda t: -t - t * t)

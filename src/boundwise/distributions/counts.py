@@ -15,6 +15,7 @@ from boundwise._numerics.runner import missing_rows
 from boundwise._truncated import natural
 from boundwise._truncated.natural import Natural, Window
 from boundwise.distributions.base import Distribution, Interval, Shape
+from boundwise.distributions.excess import Excess, Quotient
 
 # A probability this close to a step of the distribution function is taken to be on it.
 _SAME_PROBABILITY = 1e-10
@@ -48,6 +49,7 @@ class Count(Discrete):
     def _log_average(self, window: Window) -> Values:
         """The log of the window's expected chance."""
 
+    @cached_property
     @abstractmethod
     def _rate_moments(self) -> tuple[Values, Values]:
         """The mean and standard deviation of the rate or proportion."""
@@ -113,10 +115,10 @@ class Count(Discrete):
         return np.where(small == 0, np.where(from_below, lowest, highest), found)[()]
 
     def mean(self) -> Values:
-        return self._size * self._rate_moments()[0]
+        return self._size * self._rate_moments[0]
 
     def std(self) -> Values:
-        mean, spread = self._rate_moments()
+        mean, spread = self._rate_moments
         binomial = self._parameters[0].number < ENDLESS
         within = mean - np.where(binomial, mean * mean + spread * spread, 0.0)
         return np.hypot(np.sqrt(self._size * np.maximum(within, 0.0)), self._size * spread)
@@ -139,6 +141,7 @@ class PluggedIn(Count):
         log_chance = natural.log_chance(np.clip(self._parameters[1], -1e6, 1e6), window)
         return np.where(np.isinf(self._parameters[1]) & (log_chance < -1e5), -math.inf, log_chance)
 
+    @cached_property
     def _rate_moments(self) -> tuple[Values, Values]:
         trials, eta = self._parameters
         with np.errstate(over="ignore", divide="ignore"):
@@ -146,7 +149,7 @@ class PluggedIn(Count):
         return rate, 0.0
 
     def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
-        return self._rate_moments()[0]
+        return self._rate_moments[0]
 
 
 class Mixed(Count):
@@ -161,22 +164,33 @@ class Mixed(Count):
     def _log_average(self, window: Window) -> Values:
         return natural.density(self._parameters[1], window).log_total - self._posterior.log_total
 
-    def _rate_moments(self) -> tuple[Values, Values]:
-        return self._moments
-
     @cached_property
-    def _moments(self) -> tuple[Values, Values]:
+    def _rate_moments(self) -> tuple[Values, Values]:
         mean = self._posterior.moment(1.0)
         return mean, natural.spread_of(self._parameters[1], mean)
 
     def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
         trials, posterior = self._parameters
         eta = natural.draw(posterior, size, rng)
-        return PluggedIn._unchecked((trials, eta))._rate_moments()[0]
+        return PluggedIn._unchecked((trials, eta))._rate_moments[0]
 
 
 class CutNegativeBinomial(Mixed):
     """The prediction from one Poisson count, whose rate has a cut gamma law before it and after."""
+
+    @cached_property
+    def _rate(self) -> Excess:
+        law, _, *ends = self._parameters[1]
+        return Excess._unchecked(
+            Quotient(law.a, ENDLESS, natural.exposure_of(law), 0.0, *map(np.exp, ends))
+        )
+
+    @cached_property
+    def _rate_moments(self) -> tuple[Values, Values]:
+        return self._rate.mean(), self._rate.std()
+
+    def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
+        return self._rate._draw(size, rng)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def _log_density(self, y: Values) -> Values:

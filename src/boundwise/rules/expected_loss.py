@@ -8,11 +8,12 @@ import numpy as np
 from boundwise._checks import Values, row_at
 from boundwise._numerics.batches import CHUNK
 from boundwise._numerics.blocks import in_blocks
-from boundwise._numerics.expectation import log_integral, log_mean
+from boundwise._numerics.expectation import log_mean
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.roots import solve
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.losses import PointLoss, Power, is_squared
+from boundwise.rules import power_loss
 
 # The slope of the expected loss is a central difference over this many spreads. That needs no
 # derivative of the loss, which may have kinks and jumps, and finds the minimum to about 1e-8.
@@ -24,7 +25,7 @@ _MARKS = (-4.5, -2.0, 0.0, 2.0, 4.5)
 def minimise(posterior: Distribution, loss: PointLoss, sigma: Values) -> Values:
     """The Bayes estimate under loss((estimate − truth)/sigma)."""
     if isinstance(loss, Power) and loss.p == 1:
-        return weighted_median(posterior, loss)
+        return power_loss.weighted_median(posterior, loss)
     if is_squared(loss):
         return posterior.mean()
     best = search(posterior, loss, sigma)
@@ -50,7 +51,7 @@ def _search(law: Distribution, loss: PointLoss, sigma: Values) -> Values:
     median, spread = median_and_spread(law)
     guess = np.where(spread > 1e-11 * np.abs(median), median + 0 * sigma, np.nan)
     if isinstance(loss, Power):
-        best = _balance(law, loss, guess, spread)
+        best = power_loss.of_distribution(law, loss, guess, spread)
     else:
 
         def cost(d: Values, y: Values) -> Values:
@@ -61,28 +62,6 @@ def _search(law: Distribution, loss: PointLoss, sigma: Values) -> Values:
         )
     # A posterior that is one point, as far as doubles can tell, is its own estimate.
     return np.where(np.isnan(guess), median + 0 * sigma, best)
-
-
-def _balance(law: Distribution, loss: Power, guess: Values, spread: Values) -> Values:
-    """Where the pulls from below and above are equal, in the log of the distance."""
-    unit, support = np.multiply.outer([-1.0, 1.0], spread + 0 * guess), law.support()
-
-    def imbalance(point: Values, _: None) -> tuple[Values, float]:
-        end = np.log(np.stack([point - support.lower, support.upper - point]) / spread)
-        marks = [np.minimum(end, 2.0) - step for step in (0.0, 2.0, 5.0, 12.0)]
-        below, above = log_integral(
-            lambda s: loss.p * s + law._log_density(point + unit * np.exp(s)),
-            Layout(-math.inf, end, marks, 1.0, 4e-15 * np.abs(point / spread)),
-        )
-        return np.clip(below - above + math.log(loss.over / loss.under), -1e3, 1e3), math.nan
-
-    return solve(imbalance, None, guess, 0.1 * spread, *support, 1e-8 * min(loss.p, 1.0))
-
-
-def weighted_median(posterior: Distribution, loss: Power) -> Values:
-    """The Bayes estimate for p = 1."""
-    smaller = min(loss.under, loss.over) / (loss.under + loss.over)
-    return posterior._quantile(smaller, 1.0 if loss.under <= loss.over else -1.0)
 
 
 def median_and_spread(law: Distribution) -> tuple[Values, Values]:

@@ -12,7 +12,7 @@ from boundwise._checks import Values
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import clip, exp, expm1, log
-from boundwise._numerics.lanes import Lanes, Mask, any_of, minimum, where
+from boundwise._numerics.lanes import Lanes, Mask, any_of, maximum, minimum, where
 from boundwise._numerics.quadrature import gauss_legendre
 from boundwise._numerics.remainder import exp_remainder
 from boundwise._numerics.roots import solve
@@ -136,8 +136,10 @@ def reflected_normal(root_gamma: Lanes, problem: Problem) -> Lanes:
     law = selection_of(Future(problem, root_gamma * problem.se, 1.0))
     law = Selection(*law[:7], 0.5, law.df)
     cut = truncated_part(law)
-    spread = mass(cut) * 0.4
-    guess = law.rho * minimum(cut.right, spread) - law.rho * minimum(cut.left, spread)
+    length = 0.4 * mass(cut)
+    guess = law.rho * minimum(cut.right, length) - law.rho * minimum(cut.left, length)
+    # The mode moves with rho, which a wide loss makes tiny.
+    spread = maximum(abs(law.rho) * length, 1e-290)
     t = solve(
         _reflected_slope, (law, spread), 0.5 * guess, 0.3 * spread, -math.inf, math.inf, 1e-10
     )

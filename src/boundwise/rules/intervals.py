@@ -10,7 +10,7 @@ from boundwise._errors import UnsupportedError
 from boundwise._numerics import law
 from boundwise._numerics.compiler import jitable
 from boundwise._numerics.elementary import clip
-from boundwise._numerics.lanes import Lanes, maximum, minimum
+from boundwise._numerics.lanes import Lanes, maximum, minimum, where
 from boundwise._numerics.runner import run
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._problem import (
@@ -21,7 +21,7 @@ from boundwise._problem import (
     restricted_mle,
     sampling_cut,
 )
-from boundwise._truncated.interval import Cut, shortest
+from boundwise._truncated.interval import Cut, quantile, shortest
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.shortest import shortest_by_newton
 from boundwise.distributions.skewed import Skewed
@@ -34,6 +34,9 @@ from boundwise.rules.unified import unified
 
 def credible(posterior: Distribution, level: Values, kind: str, side: str) -> Interval:
     """The `"shortest"` or `"equal-tailed"` interval, or a limit on one `side`."""
+    if side != "both" and isinstance(posterior, Truncated):
+        sign = 1.0 if side == "upper" else -1.0
+        return Interval(*run(_limit, level, sign, posterior._parameters, outputs=2))
     if side == "upper":
         return Interval(posterior._quantile(0 * level, 1.0), posterior._quantile(level, 1.0))
     if side == "lower":
@@ -85,6 +88,12 @@ def feldman_cousins(problem: Problem, level: Values, side: str) -> Interval:
     refuse(level <= 0.5, "level must be above 0.5 for a unified interval", level)
     ends = run(unified, level, sampling_cut(of_difference(problem)), outputs=2)
     return Interval(*(ends if problem.other is None else (end + problem.other.x for end in ends)))
+
+
+@jitable
+def _limit(level: Lanes, sign: Lanes, cut: Cut) -> tuple[Lanes, Lanes]:
+    end = quantile(level, sign, cut)
+    return where(sign > 0.0, cut.lower, end), where(sign > 0.0, end, cut.upper)
 
 
 @jitable

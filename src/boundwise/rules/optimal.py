@@ -5,22 +5,17 @@ import math
 import numpy as np
 
 from boundwise._checks import Values, refuse
-from boundwise._numerics import law as standard_law
 from boundwise._numerics.blocks import in_blocks
-from boundwise._numerics.compiler import inlined
-from boundwise._numerics.lanes import Lanes
 from boundwise._numerics.runner import run
 from boundwise._problem import EstimatedScale, Future, Problem, of_difference, selection_of
-from boundwise._truncated import selection
 from boundwise._truncated.selection import Recipe, Selection, as_given
-from boundwise.distributions.base import Interval
 from boundwise.distributions.skewed import GeneralisedSkewNormal, built, offset_law
 from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
 from boundwise.noise import Noise, Normal
-from boundwise.rules import densities, exponential_losses
+from boundwise.rules import densities, exponential_losses, power_loss
 from boundwise.rules.estimates import raw_estimate, squared_loss_estimate
-from boundwise.rules.expected_loss import require_existence, search, weighted_median
-from boundwise.rules.power_loss import balance_point
+from boundwise.rules.expected_loss import require_existence, search
+from boundwise.rules.power_loss import weighted_median
 
 
 def bayes_estimate(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
@@ -57,7 +52,9 @@ def _bayes(problem: Problem, loss: PointLoss, noise: Noise) -> Values:
     def searched(rows: Problem) -> Values:
         law, cut_mass = built(Recipe(selection_of, Future(rows, 0.0, 1.0)), bool(rows.estimated))
         if isinstance(loss, Power):
-            return law.centre + law.scale * _power_offset(rows, law, cut_mass, loss)
+            return law.centre + law.scale * power_loss.of_selection(
+                law, cut_mass, loss, rows.other is None
+            )
         return law.centre + law.scale * _offset(rows, law, loss, noise)
 
     estimate = in_blocks(searched, problem)
@@ -108,29 +105,3 @@ def _offset(problem: Problem, law: Selection, loss: PointLoss, noise: Noise) -> 
         return search(offset_law(law), loss, 1.0)
     standard = Recipe(as_given, law._replace(centre=0.0, scale=1.0))
     return search(GeneralisedSkewNormal._unchecked(standard), loss, 1.0)
-
-
-@inlined
-def _log_cut_density(t: Lanes, law: tuple[Lanes, Lanes]) -> Lanes:
-    return -standard_law.decay(law[0], abs(t), law[1])
-
-
-@inlined
-def _log_skew_density(t: Lanes, law: tuple[Selection, Lanes]) -> Lanes:
-    return selection.log_kernel(t, law[0], law[1])
-
-
-def _power_offset(problem: Problem, law: Selection, cut_mass: Values, loss: Power) -> Values:
-    offset = offset_law(law)
-    lower, upper = offset.interval(0.5)
-    # Higher powers lean less on the weights. This quantile is close for bell-shaped laws.
-    lean = (loss.under / loss.over) ** (1 / (0.35 + 0.65 * loss.p))
-    guess = law.rho * weighted_median(offset, Power(1, under=lean))
-    if problem.other is None:
-        support, cut = Interval(-law.left, law.right), (np.abs(law.outside), law.df)
-        return balance_point(_log_cut_density, cut, support, guess, upper - lower, loss, True)
-    noise = law.rest if law.df is None else law.rest * np.hypot(1, law.outside / np.sqrt(law.df))
-    spread, line = np.hypot(law.rho * (upper - lower), noise), Interval(-math.inf, math.inf)
-    return balance_point(
-        _log_skew_density, (law, cut_mass), line, guess, spread, loss, noise > 0.1 * spread
-    )

@@ -8,11 +8,16 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, log, log_add
+from boundwise._numerics.expectation import log_integral
 from boundwise._numerics.lanes import Kernel, Lanes, any_of, minimum, where
+from boundwise._numerics.law import decay
+from boundwise._numerics.panels import Layout
 from boundwise._numerics.quadrature import find_peak, integrate
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import run
-from boundwise.distributions.base import Interval
+from boundwise._truncated.selection import Selection, log_kernel
+from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.skewed import offset_law
 from boundwise.losses import Power
 
 
@@ -25,7 +30,11 @@ def _pull(s: Lanes, arguments: tuple[Any, ...]) -> tuple[Lanes, Lanes]:
 
 @jitable
 def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes) -> Lanes:
-    """The log of `_pull`'s integral, out to `distance` units from the point."""
+    """The log of `_pull`'s integral, out to `distance` units from the point.
+
+    Where the density is `smooth`, with no cliff inside its support, the quadrature's true error is
+    about the square of its estimate, which allows far wider panels.
+    """
     log_density, parameters, point, unit, p = arguments
     end = log(distance)
     start = minimum(0.3 * log(p), end - 0.3 / (1.0 + p))
@@ -45,28 +54,69 @@ def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes) -> Lan
     return where(distance == 0.0, -1e3, total)
 
 
+def weighted_median(posterior: Distribution, loss: Power) -> Values:
+    """The Bayes estimate for p = 1."""
+    smaller = min(loss.under, loss.over) / (loss.under + loss.over)
+    return posterior._quantile(smaller, 1.0 if loss.under <= loss.over else -1.0)
+
+
 @np.errstate(all="ignore")
-def balance_point(
-    log_density: Kernel,
-    parameters: Any,
-    support: Interval,
-    guess: Values,
-    spread: Values,
-    loss: Power,
-    smooth: Values,
+def _balance(
+    log_pulls: Kernel, support: Interval, guess: Values, spread: Values, loss: Power
 ) -> Values:
     """Where the pulls from below and above are equal, which is at exactly one point for any p.
 
-    `log_density(t, parameters)` may lack its constant. `guess` has the shape of the result. Where
-    the density is `smooth`, with no cliff inside its support, the quadrature's true error is about
-    the square of its estimate, which allows far wider panels.
+    `log_pulls(point, unit, distance)` gives both, each out to `distance` of its signed `unit`.
     """
     unit = np.multiply.outer([-1.0, 1.0], spread + 0 * guess)
 
     def imbalance(point: Values, _: None) -> tuple[Values, float]:
         distance = np.stack([point - support.lower, support.upper - point]) / spread
-        arguments = (log_density, parameters, point, unit, loss.p)
-        below, above = run(_log_pull, arguments, distance, smooth)
+        below, above = log_pulls(point, unit, distance)
         return np.clip(below - above + math.log(loss.over / loss.under), -1e3, 1e3), math.nan
 
     return solve(imbalance, None, guess, 0.1 * spread, *support, 1e-8 * min(loss.p, 1.0))
+
+
+def of_distribution(law: Distribution, loss: Power, guess: Values, spread: Values) -> Values:
+    """From nothing but the law's density. `guess` has the shape of the result."""
+
+    def log_pulls(point: Values, unit: Values, distance: Values) -> Values:
+        end = np.log(distance)
+        marks = [np.minimum(end, 2.0) - step for step in (0.0, 2.0, 5.0, 12.0)]
+        return log_integral(
+            lambda s: loss.p * s + law._log_density(point + unit * np.exp(s)),
+            Layout(-math.inf, end, marks, 1.0, 4e-15 * np.abs(point / spread)),
+        )
+
+    return _balance(log_pulls, law.support(), guess, spread, loss)
+
+
+@inlined
+def _log_cut_density(t: Lanes, law: tuple[Lanes, Lanes]) -> Lanes:
+    return -decay(law[0], abs(t), law[1])
+
+
+@inlined
+def _log_skew_density(t: Lanes, law: tuple[Selection, Lanes]) -> Lanes:
+    return log_kernel(t, law[0], law[1])
+
+
+def of_selection(law: Selection, cut_mass: Values, loss: Power, one_sample: bool) -> Values:
+    """The estimate of t, by compiled kernels."""
+    offset = offset_law(law)
+    lower, upper = offset.interval(0.5)
+    # Higher powers lean less on the weights. This quantile is close for bell-shaped laws.
+    lean = (loss.under / loss.over) ** (1 / (0.35 + 0.65 * loss.p))
+    guess = law.rho * weighted_median(offset, Power(1, under=lean))
+    density: tuple[Kernel, Any] = _log_cut_density, (np.abs(law.outside), law.df)
+    spread, support, smooth = upper - lower, Interval(-law.left, law.right), True
+    if not one_sample:
+        noise = law.rest * (1 if law.df is None else np.hypot(1, law.outside / np.sqrt(law.df)))
+        spread, support = np.hypot(law.rho * spread, noise), Interval(-math.inf, math.inf)
+        density, smooth = (_log_skew_density, (law, cut_mass)), noise > 0.1 * spread
+
+    def log_pulls(point: Values, unit: Values, distance: Values) -> Values:
+        return run(_log_pull, (*density, point, unit, loss.p), distance, smooth)
+
+    return _balance(log_pulls, support, guess, spread, loss)

@@ -184,9 +184,9 @@ def power_errors(rng):
 def draw_smooth_loss(rng, rest, exponential=True):
     """A loss, and its slope after a normal error of size `rest`, both up to a factor."""
     if exponential and rng.random() < 0.5:
-        a = rng.choice([-1, 1]) * log_uniform(rng, 1e-4, 2)
+        a = rng.choice([-1, 1]) * log_uniform(rng, rng.choice([1e-3, 1e-12]), 2)
         return bw.Linex(a), lambda t: np.expm1(np.minimum(a * t + (a * rest) ** 2 / 2, 700))
-    gamma = log_uniform(rng, 0.03, 100)
+    gamma = log_uniform(rng, 0.03, rng.choice([100, 1e24]))
     return bw.ReflectedNormal(gamma), lambda t: t * np.exp(-t * t / (2 * (gamma + rest**2)))
 
 
@@ -378,9 +378,9 @@ FAMILIES = [
     _family("default intervals of two samples", default_interval_errors, 1500, 30, 1e-9),
     _family("credible intervals of two samples", credible_errors, 150, 3, 1e-10),
     _family("power losses of two samples", power_errors, 100, 2, 1e-10),
-    _family("smooth losses", lambda rng: smooth_loss_errors(rng, False), 400, 8, 1e-10),
-    _family("your own loss", lambda rng: smooth_loss_errors(rng, True), 60, 2, 1e-7),
-    _family("other noise", noise_errors, 60, 2, 1e-7),
+    _family("smooth losses", lambda rng: smooth_loss_errors(rng, False), 1500, 20, 1e-10),
+    _family("your own loss", lambda rng: smooth_loss_errors(rng, True), 200, 3, 1e-7),
+    _family("other noise", noise_errors, 250, 4, 1e-7),
     _family("plug-in, mre and dual densities", plug_in_errors, 1500, 30, 1e-11),
     _family("ISO 11929 limits", limit_errors, 1000, 20, 1e-9),
     _family("fit_replicates", replicate_errors, 1000, 20, 1e-13),

@@ -14,7 +14,7 @@ from boundwise._numerics import logit_beta
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp, hypot, log1p
 from boundwise._numerics.integers import first_where
-from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, sqrt, where
+from boundwise._numerics.lanes import Lanes, any_of, copysign, maximum, minimum, sqrt, where
 from boundwise._numerics.logit_beta import ENDLESS, Law
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import largest, run
@@ -112,8 +112,8 @@ def _summed_tail(odds: Lanes, sign: Lanes, table: Table) -> tuple[Lanes, Lanes]:
     return chance, own_moment / own - (own_moment + other_moment) / (own + other)
 
 
-def _chance(count: Values, odds: Values, sign: Values, table: Table) -> Values:
-    return run(_tail, odds, sign, table._replace(count=count), outputs=2)[0]
+def _chance(odds: Values, sign: Values, table: Table) -> Values:
+    return run(_tail, odds, sign, table, outputs=2)[0]
 
 
 def nearest_allowed(table: Table, lower: Values, upper: Values) -> Values:
@@ -127,23 +127,30 @@ def may_conflict(table: Table, lower: Values, upper: Values, threshold: float) -
     return 0.5 * math.erfc(math.sqrt(deviance / 2)) < 4 * threshold
 
 
+@jitable
+def _beyond(lower: Lanes, upper: Lanes, table: Table) -> tuple[Lanes, Lanes]:
+    """The count's own tail at the nearer end, and the way to that end: 1 and 0 if inside."""
+    gap = _nearest(lower, upper, table) - table.count
+    sign = where(gap == 0.0, 0.0, copysign(1.0, gap))
+    chance = _tail(where(gap > 0.0, lower, where(gap < 0.0, upper, math.nan)), sign, table)[0]
+    return where(gap == 0.0, 1.0, chance), sign
+
+
 def conflict_pvalue(table: Table, lower: Values, upper: Values) -> Values:
     """The chance of a likelihood ratio as bad, past either end, at the least favourable end."""
-    nearest = nearest_allowed(table, lower, upper)
-    sign = np.sign(nearest - table.count)
-    count = np.where(sign == 0, np.nan, table.count)
+    pvalue, sign = run(_beyond, lower, upper, table, outputs=2)
+    if not np.any((lower > 0) & (upper < math.inf)):
+        return pvalue
     near: Values = np.where(sign > 0, lower, upper)
     far: Values = np.where(sign > 0, upper, lower)
-    pvalue = _chance(count, near, sign, table)
     # An end that no count could reach is no less favourable, and would take too long to sum.
     in_reach = run(_nearest, far, far, table) < _OUT_OF_REACH
     far = np.where((far > 0) & (far < math.inf) & in_reach & (sign != 0), far, np.nan)
-    if not np.isnan(far).all():
-        opposite = _as_unlikely(table._replace(count=count), near, far, sign)
-        for odds in near, far:
-            tails = _chance(count, odds, sign, table), _chance(opposite, odds, -sign, table)
-            pvalue = np.fmax(pvalue, np.minimum(tails[0] + tails[1], 1.0))
-    return np.where(sign == 0, 1.0, pvalue)[()]
+    opposite = table._replace(count=_as_unlikely(table, near, far, sign))
+    for odds in near, far:
+        tails = _chance(odds + 0 * far, sign, table) + _chance(odds, -sign, opposite)
+        pvalue = np.fmax(pvalue, np.minimum(tails, 1.0))
+    return pvalue
 
 
 def _as_unlikely(table: Table, near: Values, far: Values, sign: Values) -> Values:
@@ -165,7 +172,7 @@ def _as_unlikely(table: Table, near: Values, far: Values, sign: Values) -> Value
 def null_pvalue(table: Table, bound: Values, inwards: Values) -> Values:
     """The exact one-sided test of the odds ratio `bound`. It is 1 unless the data are inside."""
     inside = inwards * (table.count - nearest_allowed(table, bound, bound))
-    return np.where(inside <= 0, 1.0, _chance(table.count, bound, -inwards, table))[()]
+    return np.where(inside <= 0, 1.0, _chance(bound, -inwards, table))[()]
 
 
 @np.errstate(all="ignore")

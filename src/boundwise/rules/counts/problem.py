@@ -7,7 +7,7 @@ import numpy as np
 
 from boundwise._checks import Values, refuse
 from boundwise._numerics.logit_beta import ENDLESS, Law
-from boundwise._numerics.runner import missing_rows
+from boundwise._numerics.runner import missing_rows, shape_of
 from boundwise._truncated import natural
 from boundwise.rules.counts.fourfold import Table
 
@@ -104,7 +104,7 @@ class Counts(NamedTuple):
         """A problem with each outcome once and the index of every row in it, if that saves work."""
         counts, model = [sample.count for sample in self.samples], self.blank
         rows = np.size(counts[0])
-        if rows < _FEWEST_ROWS_TO_SHARE or missing_rows(model).shape:
+        if rows < _FEWEST_ROWS_TO_SHARE or shape_of(model):
             return None
         # The slot after the greatest count is for the missing ones.
         least = [np.fmin.reduce(count, axis=None) for count in counts]
