@@ -10,13 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from boundwise._errors import InvalidRowError, Row
-from boundwise._numerics.extremes import extremes
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.extremes import copy_with_extremes
 
 Values: TypeAlias = Any
 """A float, or an array of them with one value for each row."""
-
-_SLICE = 32768  # small enough to be checked while it is still in the cache
 
 
 def as_floats(name: str, value: Any) -> Values:
@@ -53,28 +50,11 @@ def within_range(name: str, value: Any, rule: str, holds: Callable[[Any], Any]) 
         if not holds(numbers) and not math.isnan(numbers):
             raise InvalidRowError(f"{name} must be {rule}", f"{numbers:g}")
         return numbers
-    copy, (low, high) = _copy_with_extremes(numbers)
+    copy, (low, high) = copy_with_extremes(numbers)
     if not (holds(low) and holds(high)):
         refuse(~(holds(copy) | np.isnan(copy)), f"{name} must be {rule}", copy)
     copy.setflags(write=False)
     return copy
-
-
-def _copy_with_extremes(numbers: Any) -> tuple[Any, tuple[float, float]]:
-    if numbers.size <= _SLICE:
-        copy = numbers.copy()
-        return copy, extremes(copy)
-    copy = np.empty(numbers.shape)
-    source, target, found = numbers.reshape(-1), copy.reshape(-1), []
-
-    def work(start: int, stop: int) -> None:
-        for first in range(start, stop, _SLICE):
-            part = slice(first, first + _SLICE)
-            target[part] = source[part]
-            found.append(extremes(target[part]))
-
-    in_slices(work, copy.size, _SLICE)
-    return copy, (min(low for low, _ in found), max(high for _, high in found))
 
 
 def finite(name: str, value: Any) -> Values:

@@ -49,9 +49,10 @@ def _by_continued_fraction(a: Lanes, df: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     share = df * unit
     inverse = 1.0 / a
     z = share * inverse * inverse
+    start, growth = (share - unit) * z, unit * z
     above, below = share + 2 * _FRACTION_TERMS * unit, 1.0
     for j in range(_FRACTION_TERMS, 2, -1):
-        term = (share + (j - 1) * unit) * (j * z)
+        term = (start + j * growth) * j
         above, below = (share + (2 * j - 2) * unit) * above + term * below, above
     rest = 2.0 * z * below / above
     level = 1.0 / (share + 2.0 * unit + rest)

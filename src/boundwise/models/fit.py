@@ -13,15 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
-from boundwise import plots
 from boundwise._checks import Values
 from boundwise._errors import ConflictWarning, UnsupportedError
 from boundwise._immutable import Immutable
 from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
 from boundwise.models.model import Model
+from boundwise.models.picture import draw_fit
 from boundwise.models.summary import Summary
-from boundwise.plots.rows import require_drawable
 from boundwise.rules.limits import Limits
 from boundwise.rules.named import PlugIn, Rule, Stein, checked_rule
 
@@ -209,26 +208,7 @@ class Fit(Immutable, ABC):
         ax
             The axes to draw on, in place of a new figure.
         """
-        level = checks.single("level", checks.probability("level", level))
-        raw, percent = self.raw, f"{100 * level:g}%"
-        require_drawable(np.shape(raw))
-        band = self.interval(level, kind, side) if kind == "simultaneous" else None
-        kind = kind if band is None else "confidence"
-        drawn: dict[str, Any] = {"raw": raw, "estimate": self.estimate(), "ax": ax}
-        drawn["interval"] = self.interval(level, kind, side)
-        drawn["interval_label"] = f"{percent} {kind} {'interval' if side == 'both' else 'limit'}"
-        predicts, is_vector = sd is not None or size is not None, np.shape(raw) != self.shape
-        if np.ndim(raw) == 0:
-            if predicts:
-                size = 1 if size is None else size
-                drawn |= {"prediction": self.predict(sd, size=size), "unit": size}
-            return plots.densities(self.posterior, label=label, **drawn)
-        if predicts:
-            self._refuse("A plot of the predictions of several rows")
-        allowed = None if is_vector else self.posterior.support()
-        fits = self._labels is not None and len(self._labels) == np.size(raw)
-        drawn |= {"labels": self._labels if fits else None, "band_label": f"{percent} band"}
-        return plots.estimates(band=band, allowed=allowed, ylabel=label, **drawn)
+        return draw_fit(self, level, kind, side, sd, size, label, ax)
 
     def __repr__(self) -> str:
         rows = f" to {math.prod(self.shape)} rows" if self.shape else ""
