@@ -27,10 +27,10 @@ def to_powers(values: Any) -> Any:
 
 
 @inlined
-def horner(powers: Any, row: int, z: float) -> tuple[float, float]:
+def horner(powers: Any, row: int, z: Any) -> tuple[Any, Any]:
     """The value and the slope at z of the polynomial in one row of `powers`, lowest power first."""
-    value, slope = 0.0, 0.0
-    for n in range(ORDER - 1, -1, -1):
+    value, slope = 0.0 * z + powers[row, ORDER - 1], 0.0 * z
+    for n in range(ORDER - 2, -1, -1):
         value, slope = value * z + powers[row, n], slope * z + value
     return value, slope
 

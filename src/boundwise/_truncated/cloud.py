@@ -71,17 +71,27 @@ def log_kernel(
     keep = weights > 1e-100 * weights.max()
     points, weights = cloud.points[keep], weights[keep] / weights.sum()
     noise = np.hypot(cloud.blur, sd * math.sqrt(power) * cloud.scale)[keep]
-    low, high = quantiles(points, weights, np.array([0.16, 0.84]))
-    spread, typical = 0.5 * (high - low), np.exp(weights @ np.log(noise + 1e-300))
+    spread, typical = (
+        centre_and_spread(points, weights)[1],
+        np.exp(weights @ np.log(noise + 1e-300)),
+    )
     if typical < _SHARP * spread:
         return _smoothed(points + noise * cloud.normal[keep], weights, ends, spread, heavy)
     atoms = pieces.from_points(points, weights, noise, max(spread, 1e-6 * typical), typical)
     return lambda y: atoms.log_density(np.zeros(len(y), np.int64), y)
 
 
-def quantiles(points: Any, weights: Any, levels: Any) -> Any:
+def quantile_function(points: Any, weights: Any) -> Callable[[Any], Any]:
     ranks = np.argsort(points)
-    return np.interp(levels, np.cumsum(weights[ranks]) - 0.5 * weights[ranks], points[ranks])
+    totals, ordered = np.cumsum(weights[ranks]), points[ranks]
+    levels = (totals - 0.5 * weights[ranks]) / totals[-1]
+    return lambda level: np.interp(level, levels, ordered)
+
+
+def centre_and_spread(points: Any, weights: Any) -> tuple[float, float]:
+    """Roughly, from the first of the draws."""
+    low, middle, high = quantile_function(points[:8192], weights[:8192])([0.16, 0.5, 0.84])
+    return middle, 0.5 * (high - low)
 
 
 def _smoothed(
@@ -101,14 +111,13 @@ def _smoothed(
 
     furthest = math.log(max(1 / (weights @ weights) / _POINTS_BEYOND_LAST_KNOT, 50.0))
     # Where the density meets a bound level, knots any nearer to it would add only noise.
-    near = quantiles(
-        points, weights, np.array([[0], [1]]) + np.outer([1, -1], [_AT_A_STEP, 5 * _AT_A_STEP])
-    )
+    quantile = quantile_function(points, weights)
+    near = quantile(np.abs([[0], [1]] - _AT_A_STEP * np.array([1, 5])))
     rooms = np.abs(near - ends[:, None])
     is_step = (4 * rooms[:, 0] < rooms[:, 1]) & (rooms[:, 1] < 0.1 * spread)
     reach = np.arcsinh(np.where(is_step, min(-math.log(_AT_A_STEP), furthest), furthest) / 2)
     odds = 2 * np.sinh(np.linspace(-reach[0], reach[1], 19 - 3 * is_step.sum()))
-    values = quantiles(points, weights, 1 / (1 + np.exp(-odds)))
+    values = quantile(1 / (1 + np.exp(-odds)))
     knots, distinct = np.unique(chart(values)[0], return_index=True)
     odds = odds[distinct]
     slopes = np.diff(odds)[[0, -1]] / np.diff(knots)[[0, -1]]

@@ -45,12 +45,14 @@ class Orders:
         x, se, df, lower, upper = np.ascontiguousarray(self._standard[:, rows])
         return Order(x, se / roots[:, None], df, lower, upper, self._parent)
 
-    def _summarise(self, rows: Any, roots: Any, which: int) -> tuple[Any, list[Any]]:
+    def _summarise(
+        self, rows: Any, roots: Any, which: int = -1, is_fine: bool = False
+    ) -> tuple[Any, list[Any]]:
         orders, results = self._at(rows, roots), np.zeros((len(rows), 3 * len(self.free) + 1))
-        lines = {}
+        lines, tolerance = {}, order_jobs.FOR_DENSITIES if is_fine else order_jobs.FOR_INTEGRALS
 
         def work(start: int, stop: int) -> None:
-            lines[start] = order_jobs.summarise(orders, start, stop, which, results)
+            lines[start] = order_jobs.summarise(orders, start, stop, which, tolerance, results)
 
         if len(rows) and len(self.free):
             in_slices(work, len(rows))
@@ -58,7 +60,7 @@ class Orders:
         return results, [lines[start] for start in sorted(lines)]
 
     def _evaluate(self, rows: Any, roots: Any) -> Any:
-        results = self._summarise(rows, roots, -1)[0]
+        results = self._summarise(rows, roots)[0]
         if self.pinned.any():
             batch, at = self.batch, np.ix_(rows, self.pinned)
             se = batch.se[at] / roots[:, None]
@@ -141,10 +143,12 @@ class Orders:
         """The standardised bounds of each row, at which any density may bend or jump."""
         return np.c_[self._standard[3, rows], self._standard[4, rows]]
 
-    def masses(self, nodes: Any, group: int) -> Any:
+    def masses(self, nodes: Any, group: int, is_fine: bool) -> Any:
         """Lines of an index into `nodes`, a standardised panel's ends, and its nodes' masses."""
         which = int(np.argmax(self.free == group))
-        lines = self._summarise(self.mixture.row[nodes], self.mixture.root[nodes], which)[1]
+        lines = self._summarise(self.mixture.row[nodes], self.mixture.root[nodes], which, is_fine)[
+            1
+        ]
         return np.concatenate([np.empty((0, 3 + ORDER)), *lines])
 
 

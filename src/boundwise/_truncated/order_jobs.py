@@ -45,7 +45,7 @@ def _row(batch: Order, row: int) -> Order:
 
 
 @compiled
-def summarise(batch: Order, start: int, stop: int, which: int, out: Any) -> Any:
+def summarise(batch: Order, start: int, stop: int, which: int, tolerance: float, out: Any) -> Any:
     """Write each row's means, variances, weighted means and log mass, side by side, to `out`.
 
     Returns the density of group `which`, unless that is −1. Each line is a panel: its row, its
@@ -54,7 +54,7 @@ def summarise(batch: Order, start: int, stop: int, which: int, out: Any) -> Any:
     k, used = batch.x.shape[1], 0
     lines = np.empty((0, 3 + ORDER))
     for row in range(start, stop):
-        found = solve(_row(batch, row), FOR_INTEGRALS if which < 0 else FOR_DENSITIES)
+        found = solve(_row(batch, row), tolerance)
         for i in range(k):
             out[row, i], out[row, k + i] = found.mean[i], found.variance[i]
             out[row, 2 * k + i] = found.weighted_mean[i]

@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.compiler import compiled
-from boundwise._numerics.elementary import exp
+from boundwise._numerics.compiler import compiled, inlined
+from boundwise._numerics.elementary import clip, exp
+from boundwise._numerics.lane_access import load, store
+from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, where
 from boundwise._numerics.legendre import NODES, ORDER, WEIGHTS, horner, to_powers
 from boundwise._numerics.normal import ROOT_2PI
+from boundwise._numerics.simd import WIDTH
 from boundwise._numerics.threads import in_slices
 
 _REACH = 9.0  # standard deviations of noise, beyond which it carries nothing
@@ -24,9 +27,16 @@ class Pieces(NamedTuple):
 
     def log_density(self, job: Any, y: Any) -> Any:
         """Of each job at its line of `y`."""
-        first, stop = (np.searchsorted(self.job, job, side) for side in ("left", "right"))
-        sizes, out = np.abs(self.powers).sum(axis=1), np.zeros(y.shape)
-        in_slices(lambda a, b: _add_up(self, sizes, first, stop, y, out, a, b), len(y), 4)
+        blocks = -(-y.size // WIDTH)
+        points, jobs = (np.resize(a, (blocks, WIDTH)) for a in (y, np.repeat(job * 1.0, ORDER)))
+        jobs.flat[y.size :] = job[-1:]
+        ranges = (
+            self.job.searchsorted(jobs.min(axis=1)),
+            self.job.searchsorted(jobs.max(axis=1), "right"),
+        )
+        task = self, np.abs(self.powers).sum(axis=1), ranges, jobs, points
+        in_slices(lambda start, stop: _add_up(*task, start, stop), blocks, 4)
+        out = points.ravel()[: y.size].reshape(y.shape)
         with np.errstate(divide="ignore"):
             return np.log(np.maximum(out, 0.0))
 
@@ -48,41 +58,46 @@ def from_points(points: Any, weights: Any, noise: Any, spread: float, typical: f
     return Pieces(np.zeros(len(mass), np.int64), mean, 0 * mean, np.sqrt(variance), powers)
 
 
+@inlined
+def _blurred(pieces: Pieces, p: int, nearest: Lanes, gap: Lanes) -> Lanes:
+    """Offsets are from the piece's `nearest` point, so that neither scale swamps the other."""
+    width, noise = pieces.width[p], pieces.noise[p]
+    low, high = maximum(-nearest, -_REACH * noise), minimum(width - nearest, _REACH * noise)
+    parts = 1 + int(0.25 * min(width / noise, 2 * _REACH))
+    step, total = (high - low) * (1.0 / parts), 0.0 * gap
+    for part in range(parts):
+        for m in range(ORDER):
+            offset = low + step * (part + NODES[m])
+            value = horner(pieces.powers, p, (nearest + offset) * (2.0 / width) - 1.0)[0]
+            z = gap + offset * (1.0 / noise)
+            total = total + WEIGHTS[m] * value * exp(-0.5 * z * z)
+    return total * step * (1.0 / (ROOT_2PI * noise))
+
+
 @compiled
 def _add_up(
-    pieces: Pieces, sizes: Any, first: Any, stop: Any, y: Any, out: Any, start: int, end: int
+    pieces: Pieces, sizes: Any, ranges: Any, jobs: Any, points: Any, start: int, stop: int
 ) -> None:
-    kernel, powers = np.empty(ORDER), pieces.powers
-    for line in range(start, end):
-        for p in range(first[line], stop[line]):
-            left, width, noise = pieces.left[p], pieces.width[p], pieces.noise[p]
-            if width == 0.0:
-                for n in range(ORDER):
-                    z = (y[line, n] - left) / noise
-                    out[line, n] += exp(-0.5 * z * z) * (powers[p, 0] / (ROOT_2PI * noise))
+    """Replace each block of `points` by the densities of their jobs."""
+    for block in range(start, stop):
+        y, job = load(points, block, 0), load(jobs, block, 0)
+        total = 0.0 * job
+        for p in range(ranges[0][block], ranges[1][block]):
+            inside, width, noise = y - pieces.left[p], pieces.width[p], pieces.noise[p]
+            counts = job == float(pieces.job[p])
+            if noise == 0.0:
+                counts = counts & (inside >= 0.0) & (inside < width)
+                if any_of(counts):
+                    value = horner(pieces.powers, p, inside * (2.0 / width) - 1.0)[0]
+                    total = where(counts, total + value, total)
                 continue
-            for n in range(ORDER):
-                inside = y[line, n] - left
-                if noise == 0.0:
-                    if 0.0 <= inside < width:
-                        out[line, n] += horner(powers, p, 2.0 * inside / width - 1.0)[0]
-                    continue
-                # Offsets are from the piece's nearest point, so neither scale swamps the other.
-                nearest = min(max(inside, 0.0), width)
-                gap, unit = (nearest - inside) / noise, 1.0 / noise
-                if (
-                    sizes[p] * min(width * unit, 3.0) * exp(-0.5 * gap * gap)
-                    <= 1e-17 * out[line, n]
-                ):
-                    continue
-                low, high = max(-nearest, -_REACH * noise), min(width - nearest, _REACH * noise)
-                parts = 1 + int(0.25 * (high - low) * unit)
-                step, stretch = (high - low) / parts, 2.0 / width
-                for part in range(parts):
-                    for m in range(ORDER):
-                        offset = low + step * (part + NODES[m])
-                        value = horner(powers, p, (nearest + offset) * stretch - 1.0)[0]
-                        z = gap + offset * unit
-                        kernel[m] = WEIGHTS[m] * value * exp(-0.5 * z * z)
-                    for m in range(ORDER):
-                        out[line, n] += kernel[m] * (step * unit / ROOT_2PI)
+            nearest = clip(inside, 0.0, width)
+            gap = (nearest - inside) * (1.0 / noise)
+            most = sizes[p] * exp(-0.5 * gap * gap)
+            if width == 0.0:
+                total = where(counts, total + most * (1.0 / (ROOT_2PI * noise)), total)
+                continue
+            counts = counts & (most * min(width / noise, 3.0) > 1e-17 * total)
+            if any_of(counts):
+                total = where(counts, total + _blurred(pieces, p, nearest, gap), total)
+        store(points, block, 0, total)

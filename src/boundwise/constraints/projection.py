@@ -9,6 +9,7 @@ from boundwise._numerics.threads import in_slices
 from boundwise.constraints import active_set
 
 ROUNDING = active_set.ROUNDING
+_NUMBERS_AT_ONCE = 2**18
 
 
 class EmptyError(ValueError):
@@ -25,6 +26,24 @@ def project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
     may be redundant, or equalities. A row of the batch with any NaN is NaN throughout.
     """
     x, cov, matrix = (np.asarray(a, np.float64) for a in (x, cov, matrix))
+    given = (x, 1), (cov, 2), (np.atleast_1d(lower), 1), (np.atleast_1d(upper), 1)
+    shape = np.broadcast_shapes(*(part.shape[:-axes] for part, axes in given))
+    count, size = math.prod(shape), x.shape[-1]
+    lines = [
+        np.broadcast_to(part, shape + part.shape[-axes:]).reshape(count, *part.shape[-axes:])
+        for part, axes in given
+    ]
+    nearest = np.empty((count, size))
+    step = 1 + _NUMBERS_AT_ONCE // ((size + len(matrix)) * (size if cov.ndim > 2 else 1))
+    for start in range(0, count, step):
+        own_x, own_cov, *ends = (part[start : start + step] for part in lines)
+        nearest[start : start + step] = _project(
+            own_x, own_cov if cov.ndim > 2 else cov, matrix, *ends
+        )
+    return nearest.reshape(*shape, size)
+
+
+def _project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
     root = cholesky(cov)
     normals, lengths = unit_rows(matrix @ root)
     values = x @ matrix.T

@@ -1,7 +1,7 @@
 """The posterior of independent groups in a simple order, a tree or an umbrella."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -28,7 +28,7 @@ MOST_OVERLAPPING_WITH_OWN_DF = 1000
 MOST_GROUPS_IN_CONTRAST = 500
 """The law of a weighted sum of several groups is found from draws of all of them."""
 
-_NODES_AT_ONCE = 2000
+_NODES_AT_ONCE, _VALUES_AT_ONCE = 2000, 2**16
 
 
 class OrderedPosterior(Constrained):
@@ -88,42 +88,57 @@ class OrderedPosterior(Constrained):
         if self._batch.df_each is not None and self._size > most:
             _limit(_overlapping(self._batch, forest), most, when, "Pool the variances.")
 
-    @cached_property
-    def _groups(self) -> list[tuple[Any, Orders]]:
-        """The rows that have each pattern of pinned groups, and their orders."""
-        batch = self._batch
+    def _in_parts(self) -> Iterator[tuple[Any, Orders]]:
+        """Some rows at a time that have the same pinned groups, and their orders."""
+        batch, parts = self._batch, [np.arange(len(self._batch.x))]
         pinned = batch.lower == batch.upper
-        if not pinned.any():
-            return [(np.arange(len(pinned)), Orders(batch, self._settings))]
-        pattern = np.unique(pinned, axis=0, return_inverse=True)[1].ravel()
-        parts = [np.flatnonzero(pattern == kind) for kind in range(pattern.max() + 1)]
-        return [(rows, Orders(batch.take(rows), self._settings)) for rows in parts]
+        if pinned.any():
+            pattern = np.unique(pinned, axis=0, return_inverse=True)[1].ravel()
+            parts = [np.flatnonzero(pattern == kind) for kind in range(pattern.max() + 1)]
+        most = 1 + _VALUES_AT_ONCE // (self._size * (50 if np.isfinite(batch.df).any() else 1))
+        if len(parts) == 1 and len(batch.x) <= most:
+            yield parts[0], self._all_orders
+            return
+        for part in parts:
+            for rows in in_parts(part, most):
+                yield rows, Orders(batch.take(rows), self._settings)
 
-    def _merged(self, parts: Any) -> Any:
-        return _in_order(parts, [rows for rows, _ in self._groups])
+    @cached_property
+    def _all_orders(self) -> Orders:
+        """Kept only for a small batch."""
+        return Orders(self._batch, self._settings)
+
+    def _gathered(self, results: Callable[[Orders], Any]) -> Any:
+        """Arrays with a line for each row."""
+        found: list[Any] = []
+        for rows, orders in self._in_parts():
+            parts = results(orders)
+            found = found or [np.empty((len(self._batch.x), *part.shape[1:])) for part in parts]
+            for whole, part in zip(found, parts, strict=True):
+                whole[rows] = part
+        return found
 
     def _find_moments(self) -> Moments:
-        parts = [orders.moments for _, orders in self._groups]
-        return Moments._make(map(self._merged, zip(*parts, strict=True)))
+        return Moments._make(self._gathered(lambda orders: orders.moments))
 
     def _find_cov(self) -> Any:
-        return self._merged([orders.cov() for _, orders in self._groups])
+        return self._gathered(lambda orders: [orders.cov()])[0]
 
     def _own_invariant_means(self) -> Any:
-        return self._merged([orders.weighted_means() for _, orders in self._groups])
+        return self._gathered(lambda orders: [orders.weighted_means()])[0]
 
     def _contains(self, batch: Batch, theta: Any) -> Any:
         bounded = ((batch.lower <= theta) & (theta <= batch.upper)).all(axis=1)
         return bounded & self._settings.holds(theta)
 
     def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
-        parts, owners = [], []
-        for rows, orders in self._groups:
+        draws, ends = np.empty((counts.sum(), self._size)), counts.cumsum()
+        for rows, orders in self._in_parts():
             own = np.repeat(np.arange(len(rows)), counts[rows])
             nodes = orders.pick_nodes(own, rng.random(len(own)), orders.mixture.share)
-            parts.append(orders.draws(nodes, rng.random((len(orders.free), len(own)))))
-            owners.append(rows[own])
-        return _in_order(parts, owners)
+            places = np.arange(len(own)) + (ends[rows] - counts[rows].cumsum())[own]
+            draws[places] = orders.draws(nodes, rng.random((len(orders.free), len(own))))
+        return draws
 
     def _pooled_tail_index(self, rows: Any) -> Any:
         return pooled_tail_index(self._batch)[rows]
@@ -171,11 +186,11 @@ class OrderedPosterior(Constrained):
         """
         group = np.abs(weights).argmax(axis=1)
         simple = left & (np.count_nonzero(weights, axis=1) == 1)
-        for own_rows, orders in self._groups:
+        for own_rows, orders in self._in_parts():
             own = simple & np.isin(rows, own_rows) & ~orders.pinned[group]
             left[own] = False
-            at_once = max(1, _NODES_AT_ONCE * len(own_rows) // max(len(orders.mixture.row), 1))
             for one in np.unique(group[own]):
+                at_once = max(1, _NODES_AT_ONCE * len(own_rows) // len(orders.mixture.row))
                 for some in in_parts(np.flatnonzero(own & (group == one)), at_once):
                     yield some, orders, own_rows.searchsorted(rows[some]), one
 
@@ -197,13 +212,6 @@ class OrderedPosterior(Constrained):
         if len(rest := np.flatnonzero(left | ~possible)):
             for some, source in super()._sources(jobs.take(rest), ends[rest]):
                 yield rest[some], source
-
-
-def _in_order(parts: Any, places: list[Any]) -> Any:
-    """The lines of all parts, sorted by their places."""
-    if len(parts) == 1:
-        return parts[0]
-    return np.concatenate(parts)[np.argsort(np.concatenate(places), kind="stable")]
 
 
 def _overlapping(batch: Batch, forest: Forest) -> int:

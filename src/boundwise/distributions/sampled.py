@@ -48,9 +48,9 @@ def sampled(batch: Batch, jobs: Contrasts, ends: Any, samples: Samples) -> Sourc
     numbers, heavy = np.zeros((7, len(ends))), batch.is_heavy()[jobs.row]
     for job, found in clouds(batch, jobs.row, jobs.weights, jobs.noise_parts, samples):
         sd, power = jobs.sd[job], jobs.power[job]
-        low, origin, high = cloud.quantiles(found.points, found.weights, [0.16, 0.5, 0.84])
+        origin, spread = cloud.centre_and_spread(found.points, found.weights)
         typical = math.exp(found.weights @ np.log(found.scale))
-        spread = math.hypot(0.5 * (high - low), typical * found.blur[0] / found.scale[0])
+        spread = math.hypot(spread, typical * found.blur[0] / found.scale[0])
         unit = math.hypot(spread, sd * typical)
         size = np.abs(jobs.weights[job]) @ batch.se[jobs.row[job]] + abs(origin)
         if not sd and (unit <= 1e-14 * size or ends[job, 0] >= ends[job, 1]):
@@ -96,7 +96,7 @@ def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
     for job, found in jobs:
         kept = found.weights > 0
         truth, shares = (found.points + found.blur * found.normal)[kept], found.weights[kept]
-        low, best[job], high = cloud.quantiles(truth, shares, [0.25, 0.5, 0.75])
+        low, best[job], high = cloud.quantile_function(truth, shares)([0.25, 0.5, 0.75])
         if low < high:
             # From 10, so that the search's relative tolerance is an absolute one.
             offsets = 10 + (truth - best[job]) / (high - low)

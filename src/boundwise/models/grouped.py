@@ -35,22 +35,29 @@ def group_statistics(
     names, codes = _encode(groups, order, needs_order)
     if len(codes) != data.shape[-1]:
         raise ValueError(f"There are {data.shape[-1]} values, but {len(codes)} group labels.")
-    kept = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
-    data, codes = data[..., kept], codes[kept]
-    starts = np.searchsorted(codes, np.arange(len(names)))
+    sizes = np.bincount(codes, minlength=len(names) + 1)[:-1]
+    data, starts = (
+        data.take(np.argsort(codes, kind="stable")[: sizes.sum()], -1),
+        sizes.cumsum() - sizes,
+    )
+    present = ~np.isnan(data)
 
     def total(terms: Any) -> Any:
-        return np.add.reduceat(np.nan_to_num(terms), starts, axis=-1)
+        return np.add.reduceat(terms, starts, axis=-1, dtype=float)
 
-    count = total(1.0 * ~np.isnan(data))
+    count = total(present)
     count[~count.any(axis=-1)] = math.nan
     _refuse(count == 0, names, "Each group needs a value", "with none")
     # Measured from one of them and rescaled, equal values cancel exactly and none overflows.
     origin = np.fmax.reduceat(data, starts, axis=-1)
-    offsets = data - origin[..., codes]
-    unit = -np.fmin.reduce(offsets, axis=-1, keepdims=True)
-    centre = total(offsets / unit) / count
-    squares, df = total((offsets / unit - centre[..., codes]) ** 2), count - 1
+    data -= np.repeat(origin, sizes, axis=-1)
+    unit = -np.fmin.reduce(data, axis=-1, keepdims=True)
+    data /= np.where(unit > 0, unit, 1.0)
+    data[~present] = 0.0
+    centre = total(data) / count
+    data -= np.repeat(centre, sizes, axis=-1)
+    data *= present
+    squares, df = total(np.square(data, out=data)), count - 1
     if equal_var:
         squares, df = squares.sum(axis=-1), df.sum(axis=-1)
         rule = "A pooled variance needs a group with two different values"
@@ -73,13 +80,12 @@ def _refuse(bad: Any, names: tuple[str, ...], rule: str, fault: str, advice: str
 
 
 def _encode(groups: Any, order: Any, needs_order: bool) -> tuple[tuple[str, ...], Any]:
-    """The groups' names in order, and each value's position among them, or −1 if it has none."""
+    """The groups' names in order, and each value's position among them, or else their count."""
     if isinstance(groups, str) or not isinstance(groups, Iterable):
         raise TypeError(f"groups must hold a label for each value, but got {groups!r}.")
     if len(shape := getattr(groups, "shape", [0])) != 1:
         raise ValueError(f"groups must have one dimension, but has shape {shape}.")
-    labels = _as_list(groups)
-    distinct = dict.fromkeys(labels)
+    distinct, codes = _factorised(groups)
     name_by_label = {label: name_of(label) for label in distinct if not _is_missing(label)}
     found = tuple(dict.fromkeys(name_by_label.values()))
     if not found:
@@ -93,17 +99,23 @@ def _encode(groups: Any, order: Any, needs_order: bool) -> tuple[tuple[str, ...]
     if empty := sorted(set(names) - set(found)):
         raise ValueError(f"order lists {listed(empty)}, but the groups are {listed(found)}.")
     position = {name: index for index, name in enumerate(names)}
-    code_by_label = {label: position[name] for label, name in name_by_label.items()}
-    return names, np.array([code_by_label.get(label, -1) for label in labels])
+    places = [position.get(name_by_label.get(label, ""), len(names)) for label in distinct]
+    # Small integers are sorted in linear time.
+    return names, np.array(places, np.min_scalar_type(len(names)))[codes]
 
 
-def _as_list(groups: Any) -> list[Any]:
+def _factorised(groups: Any) -> tuple[list[Any], Any]:
+    """The distinct labels, and each value's position among them."""
+    dtype = getattr(groups, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and not np.ma.is_masked(groups):
+        numbers = np.unique(np.asarray(groups))
+        return numbers.tolist(), numbers.searchsorted(groups)
     if isinstance(groups, np.ndarray) and groups.dtype.kind in "mM":
-        return list(groups)
-    for method in "to_pylist", "tolist":  # Python's own scalars are quicker to hash
-        if hasattr(groups, method):
-            return list(getattr(groups, method)())
-    return list(groups)
+        labels = list(groups)
+    else:  # Python's own scalars are quicker to hash
+        labels = getattr(groups, "to_pylist", getattr(groups, "tolist", lambda: list(groups)))()
+    positions = {label: index for index, label in enumerate(dict.fromkeys(labels))}
+    return list(positions), np.fromiter(map(positions.__getitem__, labels), np.intp, len(labels))
 
 
 def _is_missing(label: Any) -> bool:
