@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 import boundwise as bw
 from boundwise.distributions import OrderedPosterior, PolyhedralPosterior
@@ -108,6 +108,21 @@ def test_simulation_agrees_with_integration():
     for mean in "mean", "invariant_mean":
         miss = getattr(ours, mean)() - getattr(exact, mean)()
         assert np.abs(miss / exact.std()).max() < 0.012
+
+
+def test_nearly_normal_groups_meet_far_from_both_estimates():
+    posterior = OrderedPosterior([2770.0, -210], [0.75, 1.05], df_each=[2.6e7, 2e14])
+
+    def slope(t):
+        z = (t - 2770) / 0.75
+        return z / (1 + z * z / 2.6e7) / 0.75 + (t + 210) / 1.05**2
+
+    assert_allclose(posterior.mean(), optimize.brentq(slope, 0, 2770), atol=0.01)
+
+
+def test_a_nearly_normal_group_hugs_a_far_bound():
+    posterior = OrderedPosterior([-1e4, 50.0], 1.0, lower=0, df_each=[1e14, 5])
+    assert_allclose([posterior.mean()[0], posterior.std()[0]], 1e-4, rtol=1e-5)
 
 
 def test_chains_that_may_miss_a_mode_say_so():

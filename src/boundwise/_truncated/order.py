@@ -24,6 +24,7 @@ from boundwise._truncated.order_messages import (
 
 _MAX_ROUNDS = 60
 _MAX_CELLS = 8_000_000
+_STEEPEST = 200.0  # fall of a log factor within a panel
 _LOST_AT_EDGE = 1e-12
 _LAST, _NEXT_TO_LAST = TO_LEGENDRE[:, -1].copy(), TO_LEGENDRE[:, -2].copy()
 
@@ -129,7 +130,7 @@ def descend(order: Order, found: Solution, i: int, later: Any, monotone: bool) -
 def _leverage(order: Order, found: Solution, i: int, p: int) -> float:
     """In a heavy tail a panel of little mass can hold much of the variance."""
     reach = 0.5 * (found.edges[p] + found.edges[p + 1]) - found.mean[i]
-    counts = order.df[i] > 0.0 and reach != 0.0
+    counts = order.df[i] > 0.0 and found.variance[i] > 0.0  # one node may hold all mass so far
     return 1.0 + (min(reach * reach / found.variance[i], 1e8) if counts else 0.0)
 
 
@@ -205,6 +206,32 @@ def _weighted_mean(order: Order, found: Solution, i: int, mass: Any) -> float:
     return float(origin + moment / total)
 
 
+@jitable
+def _log_factor(order: Order, found: Solution, i: int, t: float) -> float:
+    """Of a Student group, relative to the most that its bounds allow."""
+    z, best = (t - order.x[i]) / order.se[i], (found.guide.centre[i] - order.x[i]) / order.se[i]
+    return float(
+        -0.5 * (order.df[i] + 1) * math.log1p((z * z - best * best) / (order.df[i] + best * best))
+    )
+
+
+@inlined
+def _doubt_steep_panels(order: Order, found: Solution) -> None:
+    """A Student mode could hide between their nodes, unless one factor alone rules it out."""
+    edges, reached = found.edges, 0.0
+    for i in range(len(order.x)):
+        reached += _log_factor(order, found, i, found.mean[i])
+    for i in range(len(order.x)):
+        at = window(found, i, INNER)
+        for p in range(at.start, at.stop if order.df[i] > 0.1 * _STEEPEST else 0):
+            left, right = (
+                _log_factor(order, found, i, edges[p]),
+                _log_factor(order, found, i, edges[p + 1]),
+            )
+            if abs(left - right) > _STEEPEST and max(left, right) > reached - 50.0:
+                found.error[p] = 1.0
+
+
 @inlined
 def _split(edges: Any, error: Any, tolerance: float) -> Any:
     finer, count = np.empty(4 * len(edges)), 1
@@ -258,6 +285,8 @@ def solve(order: Order, tolerance: float) -> Solution:
         for i in range(k - 1, -1, -1):
             descend(order, found, i, later, heavy)
             lost = max(lost, _summarise(order, found, i))
+        if heavy:
+            _doubt_steep_panels(order, found)
         for p in range(len(error)):
             worst = max(worst, error[p])
         if worst > tolerance:

@@ -170,6 +170,8 @@ def student_guide(order: Order) -> Guide:
     for i in range(k):
         centre[i], df = min(max(order.x[i], order.lower[i]), order.upper[i]), order.df[i]
         spread[i] = 0.4 * order.se[i] * min(1.0, math.sqrt(df))
+        miss = abs(centre[i] - order.x[i]) / order.se[i]  # a bound that presses
+        spread[i] = min(spread[i], order.se[i] * (df + miss * miss) / ((df + 1.0) * miss))
         lowest, highest = min(lowest, centre[i], order.x[i]), max(highest, centre[i], order.x[i])
         radius = math.sqrt(math.expm1(min(64.0 / max(df - 2.0, 0.1), 600.0)))
         furthest = max(furthest, min(radius * math.sqrt(df), _FURTHEST) * order.se[i])

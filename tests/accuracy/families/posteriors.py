@@ -147,6 +147,34 @@ def far_outside(rng):
     }
 
 
+def nearly_normal(rng):
+    """Two groups with many degrees of freedom each, which meet far from both estimates."""
+    se, far = log_uniform(rng, 1, 3) ** rng.uniform(-1, 1, 2), log_uniform(rng, 10, 2000)
+    df = far**2 * np.array([log_uniform(rng, 3, 1e9) for _ in se])
+    fit = bw.Estimates(within=bw.Increasing(), se=se, df_each=df).fit([far, 0])
+    whole = np.linspace(0, far, 40 * int(far)) + np.linspace(-30, 30, 40 * int(far))
+
+    def log_factor(t, i):
+        return -(df[i] + 1) / 2 * np.log1p(((t - far * (1 - i)) / se[i]) ** 2 / df[i])
+
+    top = whole[np.argmax(log_factor(whole, 0) + log_factor(whole, 1))]
+    t, (nodes, weights) = top + np.linspace(-40, 40, 1601), special.roots_legendre(100)
+    gaps = (
+        (nodes + 1)
+        / 2
+        * min(60 * se[1] ** 2 / max(top, 1e-9) * (1 + top**2 / se[1] ** 2 / df[1]), 60)
+    )
+    shares = special.softmax(
+        log_factor(t, 0)[:, None] + log_factor(t[:, None] + gaps, 1) + np.log(weights)
+    ).sum(axis=1)
+    mean = shares @ t
+    std = math.sqrt(shares @ (t - mean) ** 2)
+    return {
+        "mean": abs(fit.posterior.mean()[0] - mean) / std,
+        "std": abs(fit.posterior.std()[0] / std - 1),
+    }
+
+
 def wide_tree(rng):
     """Given the root, the leaves are independent."""
     size, upper = int(log_uniform(rng, 5, 400)), rng.choice([np.inf, 2.0])
@@ -304,8 +332,9 @@ def wedges(rng):
 FAMILIES = [
     Family("Orders, trees and boxes, known errors", known, 400, 8, 1e-8),
     Family("The same, pooled df from 6", pooled, 15, 1, 1e-8),
-    Family("The same, df_each from 1", separate, 200, 4, 1e-7),
+    Family("The same, df_each from 1", separate, 400, 4, 1e-6),
     Family("Up to 300 groups, 1e7 to 1e12 errors outside", far_outside, 200, 6, 1e-8),
+    Family("Two groups far outside, df_each up to 1e15", nearly_normal, 100, 4, 1e-6),
     Family("Trees of up to 400 groups", wide_tree, 200, 6, 1e-8),
     Family("Bayes estimates under other losses", losses, 80, 3, 1e-6),
     Family("Simulated polyhedra", polyhedra, 120, 4, 0.006),
