@@ -137,7 +137,7 @@ class Orders:
         self._explore(used, counts[used], values, np.empty((0, 0, 0)))
         draws = np.empty(values.shape[::-1])
         draws[ranks] = values.T
-        return self._restored(draws, self.mixture.row[nodes] if len(self.origin) > 1 else 0)
+        return self._restored(draws, self.mixture.row[nodes] if len(self.origin) != 1 else 0)
 
     def kinks(self, rows: Any) -> Any:
         """The standardised bounds of each row, at which any density may bend or jump."""

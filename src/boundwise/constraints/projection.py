@@ -29,10 +29,7 @@ def project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
     given = (x, 1), (cov, 2), (np.atleast_1d(lower), 1), (np.atleast_1d(upper), 1)
     shape = np.broadcast_shapes(*(part.shape[:-axes] for part, axes in given))
     count, size = math.prod(shape), x.shape[-1]
-    lines = [
-        np.broadcast_to(part, shape + part.shape[-axes:]).reshape(count, *part.shape[-axes:])
-        for part, axes in given
-    ]
+    lines = [as_lines(part, shape, axes) for part, axes in given]
     nearest = np.empty((count, size))
     step = 1 + _NUMBERS_AT_ONCE // ((size + len(matrix)) * (size if cov.ndim > 2 else 1))
     for start in range(0, count, step):
@@ -63,6 +60,12 @@ def _project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
     return np.where(missing, np.nan, nearest)
 
 
+def as_lines(array: Any, shape: tuple[int, ...], axes: int = 1) -> Any:
+    """A line for each row of `shape`, where the last `axes` of the array are not rows."""
+    tail = array.shape[-axes:]
+    return np.broadcast_to(array, shape + tail).reshape(math.prod(shape), *tail)
+
+
 def cholesky(cov: Any) -> Any:
     """The lower triangular root, or the identity for a matrix with a missing entry."""
     missing = np.isnan(cov).any(axis=(-2, -1), keepdims=True)
@@ -83,9 +86,7 @@ def shortest_steps(normals: Any, low: Any, high: Any, magnitudes: Any) -> tuple[
     """
     shape, (count, size) = low.shape[:-1], normals.shape[-2:]
     rows = math.prod(shape)
-    if normals.ndim > 2:
-        normals = np.broadcast_to(normals, (*shape, count, size))
-    normals = np.array(normals.reshape(math.prod(normals.shape[:-2]), count, size), order="C")
+    normals = np.array(as_lines(normals, shape if normals.ndim > 2 else (), axes=2), order="C")
     ends = np.empty((3, *shape, count))
     ends[0], ends[1], ends[2] = low, high, magnitudes
     steps, sides = np.zeros((rows, size)), np.zeros((rows, count), np.int8)

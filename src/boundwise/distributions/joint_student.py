@@ -11,7 +11,7 @@ from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.interval import Cut
-from boundwise.constraints.projection import cholesky
+from boundwise.constraints.projection import as_lines, cholesky
 from boundwise.constraints.region import covariance
 from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape
 from boundwise.distributions.coordinates import as_vectors, one_contrast
@@ -44,13 +44,11 @@ class JointStudent(JointDistribution):
 
     def __getitem__(self, index: Any) -> Self:
         rows = np.arange(math.prod(self.shape)).reshape(self.shape)[index]
-
-        def take(array: Any, axes: int = 1) -> Any:
-            tail = array.shape[-axes:]
-            return np.broadcast_to(array, self.shape + tail).reshape(-1, *tail)[rows]
-
-        corr = self._corr if np.ndim(self._corr) < 3 else take(self._corr, 2)
-        return type(self)(take(self._centre), take(self._scale), corr, take(self._df))
+        corr = self._corr if np.ndim(self._corr) < 3 else as_lines(self._corr, self.shape, 2)[rows]
+        centre, scale, df = (
+            as_lines(a, self.shape)[rows] for a in (self._centre, self._scale, self._df)
+        )
+        return type(self)(centre, scale, corr, df)
 
     def __repr__(self) -> str:
         return f"<JointStudent of {self._centre.shape[-1]} coordinates, with rows {self.shape}>"

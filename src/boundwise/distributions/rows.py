@@ -1,5 +1,6 @@
 """Keep the rows of a vector distribution that are present, and put results back in their places."""
 
+import functools
 import math
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from boundwise._checks import Values
 from boundwise._immutable import Immutable
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
+from boundwise.constraints.projection import as_lines
 from boundwise.distributions.base import Shape
 
 
@@ -26,34 +28,22 @@ class ByRow(Immutable):
         self, x: Any, se: Any, root: Any, lower: Any, upper: Any, df: Any, df_each: Any
     ) -> None:
         """Check the degrees of freedom, broadcast everything, and leave out the missing rows."""
-        df, vector = checks.degrees_of_freedom("df", df), np.ones(x.shape[-1])
+        df, size = checks.degrees_of_freedom("df", df), x.shape[-1]
+        parts = {"x": x, "se": last_axis("se", se, size), "lower": lower, "upper": upper}
+        parts["df"] = np.asarray(df)[..., None]
         if df_each is not None:
-            df_each = checks.degrees_of_freedom("df_each", df_each)
+            df_each = last_axis("df_each", checks.degrees_of_freedom("df_each", df_each), size)
             if np.any(df < math.inf):
                 raise ValueError("Give df for one pooled variance or df_each, but not both.")
-            known = np.all(df_each == math.inf)
-            df_each = None if known else np.minimum(df_each, LARGEST_DF)
-        parts = {"x": x, "se": se, "lower": lower, "upper": upper, "df": np.asarray(df)[..., None]}
-        if df_each is not None:
-            parts["df_each"] = df_each
-        for name in parts.keys() & {"se", "df_each"}:
-            parts[name] = last_axis(name, parts[name], len(vector))
-        shape = checks.common_shape(
-            **{name: part[..., 0:1].sum(-1) for name, part in parts.items()}
-        )
-        count = math.prod(shape)
-        for name, part in parts.items():
-            full = (
-                part
-                if part.shape[:-1] == shape
-                else np.broadcast_to(part, (*shape, part.shape[-1]))
-            )
-            parts[name] = full.reshape(count, part.shape[-1])
+            if not np.all(df_each == math.inf):
+                parts["df_each"] = np.minimum(df_each, LARGEST_DF)
+        missing = {name: np.asarray(np.isnan(part).any(axis=-1)) for name, part in parts.items()}
+        shape = checks.common_shape(**missing)
+        present = ~functools.reduce(np.logical_or, missing.values()).ravel()
+        lines = {name: as_lines(part, shape) for name, part in parts.items()}
         if root is not None:
-            full = root[None] if root.ndim == 2 else np.broadcast_to(root, shape + root.shape[-2:])
-            root = full.reshape(-1, *root.shape[-2:])
-        present = ~np.isnan(np.concatenate(list(parts.values()), axis=1)).any(axis=1)
-        batch = Batch(**({"df_each": None} | parts | {"root": root, "df": parts["df"][:, 0]}))
+            root = root[None] if root.ndim == 2 else as_lines(root, shape, axes=2)
+        batch = Batch(**({"df_each": None} | lines | {"root": root, "df": lines["df"][:, 0]}))
         slots = np.where(present, present.cumsum() - 1, -1).reshape(shape)
         self._set(_batch=batch if present.all() else batch.take(present), _slots=slots)
 

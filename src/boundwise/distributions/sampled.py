@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -92,7 +91,7 @@ def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
     def mean_loss(d: float, offsets: Any, slopes: Any, shares: Any) -> Any:
         return shares @ loss((d - offsets) * slopes)
 
-    best, is_doubtful = np.empty(len(se)), False
+    best, is_doubtful = np.empty(len(se)), np.False_
     for job, found in jobs:
         kept = found.weights > 0
         truth, shares = (found.points + found.blur * found.normal)[kept], found.weights[kept]
@@ -100,14 +99,12 @@ def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
         if low < high:
             # From 10, so that the search's relative tolerance is an absolute one.
             offsets = 10 + (truth - best[job]) / (high - low)
-            slopes = (high - low) / se[job] / found.scale[kept]
-            step, least = itemgetter("x", "fun")(
-                minimize_scalar(mean_loss, (9.8, 10.2), args=(offsets, slopes, shares), tol=1e-8)
-            )
+            terms = np.array([offsets, (high - low) / se[job] / found.scale[kept], shares])
+            step = minimize_scalar(mean_loss, (9.8, 10.2), args=tuple(terms), tol=1e-8).x
             best[job] = np.clip(best[job] + (high - low) * (step - 10), truth.min(), truth.max())
-            outermost = np.abs((step - offsets) * slopes).argpartition(-_FEW)[-_FEW:]
-            theirs = mean_loss(step, offsets[outermost], slopes[outermost], shares[outermost])
-            is_doubtful |= not theirs <= 0.05 * least
+            # Without its outermost few points, the mean loss should still be least within a step.
+            terms[2, np.abs((step - offsets) * terms[1]).argpartition(-_FEW)[-_FEW:]] = 0.0
+            is_doubtful |= np.argmin([mean_loss(step + h, *terms) for h in (0, -0.05, 0.05)]) > 0
     if is_doubtful:
         warnings.warn(
             f"The estimate under {loss!r} depends on farther tails of the posterior than were "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._numerics.quadrature import gauss_legendre
-from boundwise.constraints.projection import unit_rows
+from boundwise.constraints.projection import as_lines, unit_rows
 
 _NODES, _WEIGHTS = gauss_legendre(20)
 # A nearly singular matrix puts a square root at the end of the path, so nodes crowd there.
@@ -18,7 +18,7 @@ def binding_probabilities(normals: Any, equalities: int) -> Any:
     """For (..., m, k) unit normals, of which some equalities come first: those of 0, ..., m."""
     factor = in_own_span(normals)[..., equalities:, equalities:]
     count = factor.shape[-1]
-    factor = factor.reshape(math.prod(factor.shape[:-2]), count, count)
+    factor = as_lines(factor, factor.shape[:-2], axes=2)
     found = np.zeros((len(factor), equalities + count + 1))
     weights, at_once = found[:, equalities:], 1024 if count < 6 else 4
     dearest = [(count - 1) // 2, (count + 1) // 2] if count else []
