@@ -58,19 +58,17 @@ def by_size():
 
 
 def forests(size):
+    x, se = ordered_data(size, 0.0)
     jobs = {
         "mean": lambda fit: fit.posterior.mean(),
-        "summary": lambda fit: fit.summary(),
-        "shortest interval": lambda fit: fit.of(1).interval(kind="shortest"),
+        "shortest": lambda fit: fit.of(1).interval(kind="shortest"),
+        "Linex": lambda fit: fit.of(1).estimate(bw.Linex(1), "bayes"),
     }
-    for within, errors, name in itertools.product(
-        (bw.Tree(0), bw.Umbrella(size // 2)), ({}, {"df": 9 * size}, {"df_each": 9}), jobs
-    ):
-        model, job = bw.Estimates(within=within, se=np.ones(size), **errors), jobs[name]
-        with threads(1):
-            took = seconds(lambda model=model, job=job: job(model.fit(np.zeros(size))))
-        label = f"{name}, {type(within).__name__} of {size}, {next(iter(errors), 'known')}"
-        print(f"  {label:<44}{readable(took):>10}", flush=True)
+    sets = {"bounded tree": bw.Tree(0) & bw.Between(-3, 3), "umbrella": bw.Umbrella(size // 2)}
+    for shape, errors, name in itertools.product(sets, ({}, {"df": 9 * size}, {"df_each": 9}), jobs):
+        model, job = bw.Estimates(within=sets[shape], se=se, **errors), jobs[name]
+        label = f"{name}, {shape} of {size}, {next(iter(errors), 'known')}"
+        compare(label, lambda model=model, job=job: job(model.fit(x)), 1, {})
 
 
 def orthants(size):

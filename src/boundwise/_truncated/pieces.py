@@ -8,7 +8,7 @@ from boundwise._numerics.compiler import compiled, inlined
 from boundwise._numerics.elementary import clip, exp
 from boundwise._numerics.lane_access import load, store
 from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, where
-from boundwise._numerics.legendre import NODES, ORDER, WEIGHTS, horner, to_powers
+from boundwise._numerics.legendre import NODES, ORDER, WEIGHTS, horner
 from boundwise._numerics.normal import ROOT_2PI
 from boundwise._numerics.simd import WIDTH
 from boundwise._numerics.threads import in_slices
@@ -39,10 +39,6 @@ class Pieces(NamedTuple):
         out = points.ravel()[: y.size].reshape(y.shape)
         with np.errstate(divide="ignore"):
             return np.log(np.maximum(out, 0.0))
-
-
-def from_values(job: Any, left: Any, width: Any, noise: Any, values: Any) -> Pieces:
-    return Pieces(job, left, width, noise, to_powers(values))
 
 
 def from_points(points: Any, weights: Any, noise: Any, spread: float, typical: float) -> Pieces:

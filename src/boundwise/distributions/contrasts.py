@@ -109,7 +109,8 @@ def tabulated(
     law = Piecewise(
         table, Entry(rows * 1.0, origin, unit + point, ends[:, 0], ends[:, 1], mean, std)
     )
-    return Either(point, at_points(origin), law) if point.any() else law, error
+    points = truncated(Cut(origin, 1.0, origin, origin, None))
+    return Either(point, points, law) if point.any() else law, error
 
 
 def _table(source: Source, power: Any, ends: Any, reach: Any, heavy: Any) -> Table:
@@ -137,10 +138,6 @@ def placed(law: Distribution, errors: Any, present: Any) -> Marginal:
     """A line of rows, spread over the places that are `present`. The others are missing."""
     places = np.maximum(present.cumsum() - 1, 0).reshape(present.shape)
     return Marginal(law._take(law.shape, places), np.where(present, errors[places], math.nan)[()])
-
-
-def at_points(values: Values) -> Distribution:
-    return truncated(Cut(values, 1.0, values, values, None))
 
 
 def normal(centre: Values, sd: Values) -> Distribution:

@@ -39,8 +39,7 @@ class JointStudent(JointDistribution):
 
     @property
     def shape(self) -> Shape:
-        shape: Shape = self._centre.shape[:-1]
-        return shape
+        return tuple(self._centre.shape[:-1])
 
     def __getitem__(self, index: Any) -> Self:
         rows = np.arange(math.prod(self.shape)).reshape(self.shape)[index]

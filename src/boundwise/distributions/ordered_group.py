@@ -72,7 +72,7 @@ def group_source(orders: Orders, jobs: Contrasts, group: int) -> Source:
     values = values * (unit[job] * mixture.share[node] * sigma ** (1 - 1 / power))[:, None]
     noise = (sd / unit)[job] * np.sqrt(power) * sigma
     left = np.where(flipped, -left - width, left)
-    parts = pieces.from_values(job, left, width, noise, values)
+    parts = pieces.Pieces(job, left, width, noise, to_powers(values))
     # A precise neighbour gives a sharp edge, which the table's own nodes could miss.
     fine = (node == node[best][job]) & (np.maximum(width, noise) < 0.1) & (mass > 1e-13)
     # So does a bound inside the range of the panels, or at its end if noise rounds that off.

@@ -12,7 +12,7 @@ from boundwise._truncated.batch import Batch, Sample
 from boundwise._truncated.cloud import Cloud
 from boundwise.distributions.contrasts import Contrasts, Source, in_parts
 
-_FEW = 64  # points, which should not decide an estimate
+_FEW = 32  # points at each end, which should not decide an estimate
 _AT_ONCE = 32  # contrasts that share one pass over a row's points
 
 Clouds = Iterator[tuple[int, Cloud]]
@@ -103,7 +103,8 @@ def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
             step = minimize_scalar(mean_loss, (9.8, 10.2), args=tuple(terms), tol=1e-8).x
             best[job] = np.clip(best[job] + (high - low) * (step - 10), truth.min(), truth.max())
             # Without its outermost few points, the mean loss should still be least within a step.
-            terms[2, np.abs((step - offsets) * terms[1]).argpartition(-_FEW)[-_FEW:]] = 0.0
+            ranks = ((step - offsets) * terms[1]).argpartition([_FEW, -_FEW])
+            terms[2, np.r_[ranks[:_FEW], ranks[-_FEW:]]] = 0.0
             is_doubtful |= np.argmin([mean_loss(step + h, *terms) for h in (0, -0.05, 0.05)]) > 0
     if is_doubtful:
         warnings.warn(

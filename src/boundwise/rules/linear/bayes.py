@@ -63,9 +63,6 @@ def estimate(problem: LinearProblem, law: Posterior, loss: PointLoss) -> Any:
     """The Bayes estimate of each parameter."""
     if is_squared(loss):
         return law.invariant_mean()
-    if isinstance(loss, Power) and not (problem.errors.separate or problem.errors.known):
-        law = law.with_extra_df(loss.p)
-        return side_by_side([minimise(law.marginal(some), loss, 1.0) for some in axes(problem)])
     return side_by_side([contrast_estimate(problem, law, some, loss) for some in axes(problem)])
 
 
