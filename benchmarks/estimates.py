@@ -51,7 +51,7 @@ def projection_batch(rng, job, within, cov, matrix):
     )
 
 
-def tests_of_an_order(rng, size=5):
+def trends(rng, size=5):
     x, levels = rng.standard_normal((ROWS, size)), np.arange(1, size)
     weights = np.poly(-levels)[::-1] / math.factorial(size)
 
@@ -93,5 +93,5 @@ def main():
     projection_batch(rng, "tree order, 20 groups", bw.Tree(0), np.eye(20), leaves)
     signs = np.eye(8)
     projection_batch(rng, "signs of 8 correlated estimates", bw.AtLeast(0), signs + 0.5, signs)
-    tests_of_an_order(rng)
+    trends(rng)
     raw_values(rng)

@@ -65,7 +65,9 @@ def forests(size):
         "Linex": lambda fit: fit.of(1).estimate(bw.Linex(1), "bayes"),
     }
     sets = {"bounded tree": bw.Tree(0) & bw.Between(-3, 3), "umbrella": bw.Umbrella(size // 2)}
-    for shape, errors, name in itertools.product(sets, ({}, {"df": 9 * size}, {"df_each": 9}), jobs):
+    for shape, errors, name in itertools.product(
+        sets, ({}, {"df": 9 * size}, {"df_each": 9}), jobs
+    ):
         model, job = bw.Estimates(within=sets[shape], se=se, **errors), jobs[name]
         label = f"{name}, {shape} of {size}, {next(iter(errors), 'known')}"
         compare(label, lambda model=model, job=job: job(model.fit(x)), 1, {})

@@ -83,3 +83,12 @@ def test_a_loss_that_a_few_draws_decide_says_so():
     difference = bw.Estimates(within=bw.Increasing(), se=1).fit([0, 1]).of([-1, 1])
     with pytest.warns(UserWarning, match="farther tails"):
         difference.estimate(bw.Linex(-6), "bayes")
+
+
+def test_many_numeric_labels_group_as_their_list_does():
+    rng = np.random.default_rng(0)
+    groups, values = rng.choice([2.5, np.nan, 0, 80], 60_000), rng.standard_normal(60_000)
+    fits = [bw.Estimates.fit_groups(values, g, within=bw.Tree(0)) for g in (groups, list(groups))]
+    assert fits[0].names == fits[1].names == ("0", "2.5", "80")
+    for each in fits:
+        assert_allclose(each.raw, [values[groups == g].mean() for g in (0, 2.5, 80)], atol=1e-13)

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._errors import InvalidRowError
+from boundwise._numerics.compiler import compiled
+from boundwise._numerics.threads import in_slices
 from boundwise.constraints.parameters import checked_names, listed, name_of
 
 
@@ -35,29 +37,13 @@ def group_statistics(
     names, codes = _encode(groups, order, needs_order)
     if len(codes) != data.shape[-1]:
         raise ValueError(f"There are {data.shape[-1]} values, but {len(codes)} group labels.")
-    sizes = np.bincount(codes, minlength=len(names) + 1)[:-1]
-    data, starts = (
-        data.take(np.argsort(codes, kind="stable")[: sizes.sum()], -1),
-        sizes.cumsum() - sizes,
-    )
-    present = ~np.isnan(data)
-
-    def total(terms: Any) -> Any:
-        return np.add.reduceat(terms, starts, axis=-1, dtype=float)
-
-    count = total(present)
+    found = np.zeros((4, *data.shape[:-1], len(names) + 1))
+    lines = data.reshape(-1, len(codes)), found.reshape(4, -1, len(names) + 1)
+    in_slices(lambda a, b: _add_up(*lines, codes, a, b), len(lines[0]), 1 + 4096 // len(codes))
+    count, mean, squares, unit = found[..., :-1]
     count[~count.any(axis=-1)] = math.nan
     _refuse(count == 0, names, "Each group needs a value", "with none")
-    # Measured from one of them and rescaled, equal values cancel exactly and none overflows.
-    origin = np.fmax.reduceat(data, starts, axis=-1)
-    data -= np.repeat(origin, sizes, axis=-1)
-    unit = -np.fmin.reduce(data, axis=-1, keepdims=True)
-    data /= np.where(unit > 0, unit, 1.0)
-    data[~present] = 0.0
-    centre = total(data) / count
-    data -= np.repeat(centre, sizes, axis=-1)
-    data *= present
-    squares, df = total(np.square(data, out=data)), count - 1
+    df = count - 1
     if equal_var:
         squares, df = squares.sum(axis=-1), df.sum(axis=-1)
         rule = "A pooled variance needs a group with two different values"
@@ -69,7 +55,34 @@ def group_statistics(
         _refuse(count == 1, names, rule, "with a single value", advice)
         _refuse((squares == 0) & (df > 0), names, rule, "with all its values equal", advice)
         sd = np.sqrt(squares / df)
-    return Groups(names, count, origin + unit * centre, unit * sd, df)
+    return Groups(names, count, mean, unit * sd, df)
+
+
+@compiled
+def _add_up(data: Any, found: Any, codes: Any, start: int, stop: int) -> None:
+    """Each group's count, mean, and sum of squares in a unit that all share. The last is no group.
+
+    Measured from one of them and rescaled, equal values cancel exactly and none overflows.
+    """
+    size = found.shape[2]
+    for row in range(start, stop):
+        origin, centre = np.zeros(size), np.zeros(size)
+        values, count, squares, unit = data[row], found[0, row], found[2, row], 1e-300
+        for i in range(len(values)):
+            group = codes[i]
+            if not math.isnan(values[i]) and group < size - 1:
+                if not count[group]:
+                    origin[group] = values[i]
+                count[group] += 1.0
+                centre[group] += values[i] - origin[group]
+                unit = max(unit, abs(values[i] - origin[group]))
+        for group in range(size):
+            centre[group] /= count[group]
+            found[1, row, group], found[3, row, group] = origin[group] + centre[group], unit
+        for i in range(len(values)):
+            step = ((values[i] - origin[codes[i]]) - centre[codes[i]]) * (1 / unit)
+            if not math.isnan(step):
+                squares[codes[i]] += step * step
 
 
 def _refuse(bad: Any, names: tuple[str, ...], rule: str, fault: str, advice: str = "") -> None:
@@ -100,16 +113,17 @@ def _encode(groups: Any, order: Any, needs_order: bool) -> tuple[tuple[str, ...]
         raise ValueError(f"order lists {listed(empty)}, but the groups are {listed(found)}.")
     position = {name: index for index, name in enumerate(names)}
     places = [position.get(name_by_label.get(label, ""), len(names)) for label in distinct]
-    # Small integers are sorted in linear time.
-    return names, np.array(places, np.min_scalar_type(len(names)))[codes]
+    return names, np.array(places, np.int32).take(codes)
 
 
 def _factorised(groups: Any) -> tuple[list[Any], Any]:
     """The distinct labels, and each value's position among them."""
-    dtype = getattr(groups, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and not np.ma.is_masked(groups):
-        numbers = np.unique(np.asarray(groups))
-        return numbers.tolist(), numbers.searchsorted(groups)
+    is_numeric = str(getattr(groups, "dtype", "")) in ("int64", "float64")
+    if is_numeric and len(groups) > 50_000 and not np.ma.is_masked(groups):
+        import pyarrow as pa
+
+        encoded = pa.array(np.asarray(groups)).dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     if isinstance(groups, np.ndarray) and groups.dtype.kind in "mM":
         labels = list(groups)
     else:  # Python's own scalars are quicker to hash
