@@ -102,7 +102,7 @@ def test_every_spelling_of_a_contrast_agrees():
     for what, message in (
         (3, "0 to 2"),
         ("d", "unknown"),
-        ([1, 1], "3 param"),
+        ([1, 1], "3 weights"),
         ([0, 0, 0], "not zero"),
     ):
         with pytest.raises(ValueError, match=message):

@@ -63,7 +63,8 @@ def _project(x: Any, cov: Any, matrix: Any, lower: Any, upper: Any) -> Any:
 def as_lines(array: Any, shape: tuple[int, ...], axes: int = 1) -> Any:
     """A line for each row of `shape`, where the last `axes` of the array are not rows."""
     tail = array.shape[-axes:]
-    return np.broadcast_to(array, shape + tail).reshape(math.prod(shape), *tail)
+    full = array if array.shape == shape + tail else np.broadcast_to(array, shape + tail)
+    return full.reshape(math.prod(shape), *tail)
 
 
 def cholesky(cov: Any) -> Any:

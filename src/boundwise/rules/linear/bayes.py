@@ -81,10 +81,7 @@ def contrast_estimate(
         return np.vecdot(weights, np.where(used, law.mean(), 0.0))
     marginal = law.marginal(weights)
     # Integrating a loss over a density from draws is slower than averaging it over the draws.
-    if (
-        errors.known
-        and np.any(marginal.error > 0)
-        and not (isinstance(loss, Power) and loss.p == 1)
-    ):
+    is_drawn = errors.known and np.any(marginal.error > 0)
+    if (is_drawn and not (isinstance(loss, Power) and loss.p == 1)) or not problem.x.size:
         return law.least_loss(weights, errors.of(weights), loss)
     return minimise(marginal, loss, errors.of(weights))
