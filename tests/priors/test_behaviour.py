@@ -390,3 +390,12 @@ def test_a_single_bound_far_from_the_data_is_a_fixed_one(kind, x):
     slack = {"atol": 1e-8 * fixed.posterior.std(), "rtol": 1e-15}
     assert_allclose(atom.estimate(bw.Power(3)), fixed.estimate(bw.Power(3)), **slack)
     assert_allclose(atom.predict(0.02).isf(0.01), fixed.predict(0.02).isf(0.01), rtol=1e-13)
+
+
+@pytest.mark.parametrize("distance", [1.0, 30.0])
+def test_a_coordinate_under_a_narrow_radius_that_has_no_largest_value(distance):
+    fixed, narrow = (
+        bw.OneSample(se=1.0, within=bw.Ball(m)).fit([distance, distance / 2, 1]).of(0).posterior
+        for m in (2, stats.lognorm(1e-6, scale=2))
+    )
+    assert_allclose(narrow.interval(0.95), fixed.interval(0.95), atol=1e-8)

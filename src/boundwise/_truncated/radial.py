@@ -246,7 +246,8 @@ class _Slices(_Across):
         return result if weights.shape.atomic else result + np.log(rest / length)
 
     def layout(self) -> Layout:
-        law, radii = self.law, cast(Mixture, self.law.prior).weights.layout()
+        law, weights = self.law, cast(Mixture, self.law.prior).weights
+        radii = weights.layout()
         least = self._rest(radii.lower)
 
         def growth(m: Any) -> Any:
@@ -259,7 +260,10 @@ class _Slices(_Across):
             return Layout(0.0, math.inf, marks, 1.0, atomic=True)
         b, along = least - law.anchor * self.sin, np.abs(law.anchor * self.cos + self.w)
         marks += [self._around(b + upper) - b, np.minimum(along * LADDER, 1.0) - least]
+        # Where the density of the radius falls steeply, rounding it is the main error.
+        here, nearer = (weights.log(law.kappa * along * k) for k in (1.0, 1 - 1e-14))
         noise = law.prior.noise(law.d, law.kappa) * law.dimension
+        noise = noise + np.where(nearer - here < math.inf, np.maximum(nearer - here, 0.0), 0.0)
         return Layout(
             0.0, upper, marks, np.minimum(radii.step / law.kappa, 4.0), noise, origin=least
         )
