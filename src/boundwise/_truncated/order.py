@@ -55,8 +55,8 @@ class Solution(NamedTuple):
 
 @inlined
 def window(found: Solution, i: int, function: int) -> Window:
-    place = found.layout[i, function]
-    return Window(place[0], place[1], place[2])
+    layout = found.layout
+    return Window(layout[i, function, 0], layout[i, function, 1], layout[i, function, 2])
 
 
 @inlined
@@ -101,7 +101,7 @@ def ascend(order: Order, found: Solution, monotone: bool) -> None:
         multiply(cells, inner, sent, inner)
 
 
-@jitable
+@inlined
 def descend(order: Order, found: Solution, i: int, later: Any, monotone: bool) -> None:
     """Find the OUTER of group i, once all later groups have theirs.
 

@@ -37,7 +37,7 @@ class Forest(NamedTuple):
 
     def over_trees(self, ufunc: Any, values: Any) -> Any:
         """For each parameter, the reduction over its whole tree. It broadcasts to their shape."""
-        if np.all(self.root == self.root[0]):
+        if self.is_chain or np.all(self.root == self.root[0]):
             return ufunc.reduce(values, axis=-1, keepdims=True)
         ranks = np.argsort(self.root, kind="stable")
         roots, starts = np.unique(self.root[ranks], return_index=True)

@@ -13,14 +13,14 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.threads import in_slices
-from boundwise._truncated import polytope, uncorrelated
+from boundwise._truncated import polytope
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise._truncated.polyhedron import Sampler
 from boundwise._truncated.polyhedron_moments import Summary
 from boundwise.constraints.extent import contrast_range
 from boundwise.constraints.projection import unit_rows
 from boundwise.constraints.region import MOST_PARAMETERS, Parts, Region, rows_of
-from boundwise.distributions import one_row
+from boundwise.distributions import uncorrelated
 from boundwise.distributions.base import Distribution, Seed
 from boundwise.distributions.constrained import Constrained
 from boundwise.distributions.contrasts import Contrasts
@@ -170,7 +170,7 @@ class PolyhedralPosterior(Constrained):
 
     def _find_moments(self) -> Moments:
         if self._is_exact:
-            return one_row.moments(self._matrix, self._batch)
+            return uncorrelated.moments(self._matrix, self._batch)
         found = self._summaries
         std = np.sqrt(np.maximum(np.einsum("rii->ri", found.cov), 0.0))
         log_integral = np.where(
@@ -179,7 +179,9 @@ class PolyhedralPosterior(Constrained):
         return Moments(found.mean, std, log_integral, found.error)
 
     def _find_cov(self) -> Any:
-        return one_row.cov(self._matrix, self._batch) if self._is_exact else self._summaries.cov
+        return (
+            uncorrelated.cov(self._matrix, self._batch) if self._is_exact else self._summaries.cov
+        )
 
     def _contains(self, batch: Batch, theta: Any) -> Any:
         values, size = theta @ self._matrix.T, np.abs(self._matrix).T
@@ -189,7 +191,7 @@ class PolyhedralPosterior(Constrained):
 
     def _draw(self, counts: Any, rng: np.random.Generator) -> Any:
         if self._is_exact:
-            return one_row.draws(self._matrix, self._batch, counts, rng)
+            return uncorrelated.draws(self._matrix, self._batch, counts, rng)
         parts = [self._sampler(row).draws(count, rng) for row, count in enumerate(counts) if count]
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, self._size)), *parts])
 
@@ -221,7 +223,7 @@ class PolyhedralPosterior(Constrained):
 
     def _samples(self, row: int) -> Iterator[Sample]:
         if self._is_exact and self._batch.df_each is not None:
-            return one_row.box_samples(self._batch.take([row]))
+            return uncorrelated.box_samples(self._batch.take([row]))
         return self._sampler(row).samples()
 
     def _own_invariant_means(self) -> Any:
@@ -232,7 +234,7 @@ class PolyhedralPosterior(Constrained):
         return np.einsum("rii->ri", tilted._by_row(tilted._moments.mean))
 
     def _scalar(self, jobs: Contrasts) -> tuple[Distribution, Any]:
-        law = one_row.contrast(self._matrix, self._batch, jobs) if self._is_exact else None
+        law = uncorrelated.contrast(self._matrix, self._batch, jobs) if self._is_exact else None
         return super()._scalar(jobs) if law is None else (law, np.zeros(len(jobs.row)))
 
 

@@ -91,7 +91,7 @@ def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
     def mean_loss(d: float, offsets: Any, slopes: Any, shares: Any) -> Any:
         return shares @ loss((d - offsets) * slopes)
 
-    best, is_doubtful = np.empty(len(se)), np.False_
+    best, is_doubtful = np.empty(len(se)), False
     for job, found in jobs:
         kept = found.weights > 0
         truth, shares = (found.points + found.blur * found.normal)[kept], found.weights[kept]
@@ -105,7 +105,9 @@ def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
             # Without its outermost few points, the mean loss should still be least within a step.
             ranks = ((step - offsets) * terms[1]).argpartition([_FEW, -_FEW])
             terms[2, np.r_[ranks[:_FEW], ranks[-_FEW:]]] = 0.0
-            is_doubtful |= np.argmin([mean_loss(step + h, *terms) for h in (0, -0.05, 0.05)]) > 0
+            is_doubtful |= any(
+                mean_loss(step + h, *terms) < mean_loss(step, *terms) for h in (-0.05, 0.05)
+            )
     if is_doubtful:
         warnings.warn(
             f"The estimate under {loss!r} depends on farther tails of the posterior than were "
