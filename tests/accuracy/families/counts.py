@@ -143,6 +143,9 @@ def posterior_errors(rng, setting):
         "std": error(fit.posterior.std(), spread),
     }
     kernels = [setting.kernel(which) for which in range(len(setting.counts))]
+    if len(kernels) == 2:
+        turned = oracle.marginal(*kernels[::-1], *(1 / Long([setting.upper, setting.lower])))
+        errors["of('second')"] = error(fit.of("second").estimate(), *oracle.moments(turned))
     if all(kernel.a > 0 and kernel.b != 0 for kernel in kernels):
         log_mass = exact.whole.log - sum(kernel.log_total for kernel in kernels)
         if len(kernels) == 1:
@@ -192,6 +195,14 @@ def prediction_errors(rng, setting):
     mean, within = exact.whole.mean(rates), rates * (kernel.value(-eta) if binomial else 1)
     variance = size * exact.whole.mean(within + size * (rates - mean) ** 2)
     errors |= {"mean": error(law.mean(), size * mean), "std": error(law.std(), np.sqrt(variance))}
+    best = fit.estimate(rule="mle") + setting.background
+    if size * best < 1e4:  # where SciPy is an oracle
+        plain = stats.binom(size, best) if binomial else stats.poisson(size * best)
+        y = plain.ppf(rng.random())
+        errors["plug-in cdf"] = error(fit.predict(size=size, rule="mle").cdf(y), plain.cdf(y))
+    if setting.pseudo:
+        free = kernel.a / (kernel.a + kernel.b if binomial else kernel.second)
+        errors["mre mean"] = error(fit.predict(size=size, rule="mre").mean(), size * free)
     plugged = fit.predict(loss=bw.ReverseKL(), size=size)
     return errors | {"ReverseKL": error(plugged.mean(), size * kernel.value(exact.whole.mean(eta)))}
 
@@ -396,6 +407,14 @@ def risk_errors(rng):
     lower, upper = fit.interval(*interval)
     found = model.coverage(truth, *interval)
     errors["coverage"] = error(found.value, weights[(lower <= at[0]) & (at[0] <= upper)].sum(), 1.0)
+    lower, upper = fit.predict(size=size).interval(interval[0])
+    covered = np.sum(weights * (future.cdf(upper) - future.cdf(lower - 1)))
+    found = model.coverage(truth, interval[0], "prediction", size=size)
+    errors["prediction coverage"] = error(found.value, covered)
+    if kind == 0:
+        grid = ends.lower + np.linspace(0, 1, 300) * min(ends.upper - ends.lower, 10)
+        least = model.coverage(grid, *interval).value.min()
+        errors["worst coverage"] = max(model.coverage("worst", *interval).value - least - 1e-8, 0)
     if kind != 1:
         y = outcomes[future.pmf(outcomes) > 1e-19].reshape(-1, *(1,) * len(laws))
         risk = np.sum(weights * special.rel_entr(future.pmf(y), fit.predict(size=size).pmf(y)))
@@ -413,19 +432,19 @@ def _of(errors, draw, largest):
 
 FAMILIES = [
     _family("OnePoisson posterior", _of(posterior_errors, one_poisson, 1e6), 1500, 60, 1e-8),
-    _family("TwoPoisson posterior", _of(posterior_errors, two_poisson, 1e6), 150, 4, 1e-8),
-    _family("TwoBinomial posterior", _of(posterior_errors, two_binomial, 1e6), 120, 3, 1e-8),
+    _family("TwoPoisson posterior", _of(posterior_errors, two_poisson, 1e6), 300, 4, 1e-8),
+    _family("TwoBinomial posterior", _of(posterior_errors, two_binomial, 1e6), 200, 3, 1e-8),
     # Data a thousand spreads outside have log densities so large that rounding shows.
-    _family("posteriors, to 1e10 counts", _of(posterior_errors, any_model, 1e10), 200, 3, 1e-5),
+    _family("posteriors, to 1e10 counts", _of(posterior_errors, any_model, 1e10), 400, 3, 1e-5),
     _family("rate ratio", _of(ratio_errors, two_poisson, 1e6), 1000, 30, 1e-8),
     _family("odds ratio", _of(ratio_errors, two_binomial, 1e6), 40, 1, 1e-8),
-    _family("count predictions", _of(prediction_errors, any_model, 1e6), 150, 5, 1e-8),
-    _family("count estimates", loss_errors, 80, 3, 1e-7),
-    _family("count tests", pvalue_errors, 500, 20, 1e-9),
+    _family("count predictions", _of(prediction_errors, any_model, 1e6), 500, 5, 1e-8),
+    _family("count estimates", loss_errors, 300, 3, 1e-7),
+    _family("count tests", pvalue_errors, 1000, 20, 1e-9),
     _family("count intervals", interval_errors, 1500, 40, 1e-9),
-    _family("unified count intervals", unified_errors, 400, 15, 1e-8),
-    _family("count limits", limit_errors, 500, 10, 1e-9),
+    _family("unified count intervals", unified_errors, 1000, 15, 1e-8),
+    _family("count limits", limit_errors, 1000, 10, 1e-9),
     _family("larger_gamma_rate", gamma_rate_errors, 100, 2, 1e-9),
     _family("count draws", draw_errors, 60, 3, 0.5),
-    _family("count risks", risk_errors, 60, 3, 1e-10),
+    _family("count risks", risk_errors, 150, 3, 1e-10),
 ]

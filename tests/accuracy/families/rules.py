@@ -243,6 +243,9 @@ def plug_in_errors(rng):
         ),
         "mre": max(error(mre.mean(), x1, size), error(mre.std(), width)),
     }
+    if upper - lower == math.inf:  # on the bound, the MLE of δ has half of the raw risk
+        safe = fit.predict(sd, rule=bw.PlugIn("mle", "safe")).std()
+        errors["safe"] = error(safe, np.hypot(sd, se1 * np.sqrt(1 - pair.rho**2 / 2)))
     # The error's variance once the reflected normal loss has reweighted it.
     ratio = (sd / se1) ** 2
     kept = (4 * ratio + (1 - alpha) ** 2) / (4 * ratio + 2 * (1 - alpha))
