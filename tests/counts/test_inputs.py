@@ -24,6 +24,7 @@ def results(fit):
             fit.raw,
             fit.estimate(),
             fit.estimate(rule="mle"),
+            fit.estimate(bw.Power(1.5, under=2)),
             *fit.interval(),
             *fit.interval(kind="equal-tailed"),
             fit.posterior.std(),
@@ -51,7 +52,7 @@ def test_anything_missing_gives_nan_in_its_row_only(make):
     table = results(make([2, None, 2, 2], [5, 5, np.nan, 5], [1, 1, 1, np.nan]))
     assert_allclose(table[:, 0], results(make(2, 5, 1)), rtol=1e-14, equal_nan=False)
     assert np.isnan(table[:, 1:]).all()
-    assert results(make([], 5, 1)).shape == (16, 0)
+    assert results(make([], 5, 1)).shape == (17, 0)
 
 
 @pytest.mark.parametrize("model", [bw.OnePoisson(background=2), RATES, SHARES], ids=repr)

@@ -14,7 +14,7 @@ from boundwise._errors import UnsupportedError
 from boundwise._numerics.blocks import in_blocks
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.repeated import repeat
-from boundwise.losses import Alpha, PointLoss
+from boundwise.losses import Alpha, PointLoss, Power
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.rules import intervals
@@ -25,6 +25,7 @@ from boundwise.rules.counts.unified import feldman_cousins
 from boundwise.rules.least_loss import is_mean_or_quantile, least_loss
 from boundwise.rules.limits import Limits
 from boundwise.rules.named import PlugIn, Stein
+from boundwise.rules.power_loss import of_rate
 
 LARGEST_COUNT = 1e10
 
@@ -81,7 +82,7 @@ class CountFit(Fit):
     def _maximum_likelihood(self) -> Values:
         return classical.maximum_likelihood(self._problem)
 
-    def _posterior(self) -> Distribution:
+    def _posterior(self) -> Any:
         return densities.posterior(self._problem)
 
     def _confidence(self, level: Values, side: str) -> Interval:
@@ -154,9 +155,14 @@ class CountFit(Fit):
             self._refuse("Stein")
         if rule != "bayes":
             return self.raw if rule == "mre" else self._maximum_likelihood()
-        # Other losses bound their own memory, and may have to name a row.
-        each = self._numbers if is_mean_or_quantile(loss) else self._once_each
-        return each(lambda fit: least_loss(fit.posterior, loss, 1.0))
+        if is_mean_or_quantile(loss):
+            return self._numbers(lambda fit: least_loss(fit.posterior, loss, 1.0))
+        spreads = type(self) is CountFit and not np.any(self._problem.lower == self._problem.upper)
+        if isinstance(loss, Power) and loss.p > 1 and spreads:
+            binomial = self._problem.first.is_binomial
+            return self._numbers(lambda fit: of_rate(fit._posterior(), loss, binomial))
+        # These bound their own memory, and may have to name a row.
+        return self._once_each(lambda fit: least_loss(fit.posterior, loss, 1.0))
 
     def _interval(self, level: Values, kind: str, side: str) -> Interval:
         checks.common_shape(fit=self._problem.first.count, level=level)

@@ -7,7 +7,7 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._numerics.compiler import inlined, jitable
-from boundwise._numerics.elementary import exp, log, log_add
+from boundwise._numerics.elementary import exp, expm1, log, log_add
 from boundwise._numerics.expectation import log_integral
 from boundwise._numerics.lanes import Kernel, Lanes, any_of, minimum, where
 from boundwise._numerics.law import decay
@@ -17,6 +17,7 @@ from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import run
 from boundwise._truncated.selection import Selection, log_kernel
 from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.bounded import Bounded
 from boundwise.distributions.skewed import offset_law
 from boundwise.losses import Power
 
@@ -29,7 +30,7 @@ def _pull(s: Lanes, arguments: tuple[Any, ...]) -> tuple[Lanes, Lanes]:
 
 
 @jitable
-def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes) -> Lanes:
+def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes, rounding: Lanes) -> Lanes:
     """The log of `_pull`'s integral, out to `distance` units from the point.
 
     Where the density is `smooth`, with no cliff inside its support, the quadrature's true error is
@@ -47,7 +48,7 @@ def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes) -> Lan
     at = point + unit * exp(start)
     jitter = abs(log_density(at * (1.0 + 1e-15), parameters) - log_density(at, parameters))
     noise = 4e-15 * (abs(point / (at - point)) + p) + where(jitter < math.inf, jitter, 0.0)
-    noise = noise + 1e-7 * smooth
+    noise = noise + rounding + 1e-7 * smooth
     inner = integrate(_pull, arguments, start, closest, 3.0, noise)[0]
     outer = integrate(_pull, arguments, start, end, 1.5, noise)[0]
     total = log_add(log_add(inner, outer), _pull(closest, arguments)[0] - log(p))
@@ -117,6 +118,29 @@ def of_selection(law: Selection, cut_mass: Values, loss: Power, one_sample: bool
         density, smooth = (_log_skew_density, (law, cut_mass)), noise > 0.1 * spread
 
     def log_pulls(point: Values, unit: Values, distance: Values) -> Values:
-        return run(_log_pull, (*density, point, unit, loss.p), distance, smooth)
+        return run(_log_pull, (*density, point, unit, loss.p), distance, smooth, 0.0)
 
     return _balance(log_pulls, support, guess, spread, loss)
+
+
+@jitable
+def _log_stretched(v: Lanes, setting: tuple[Any, ...]) -> Lanes:
+    """The weight of v, times what turns a power of its distance into that of the outcome."""
+    function, parameters, point, p, logistic = setting
+    gap = where(v == point, 1e-300, minimum(v - point, 700.0))
+    stretch = log(expm1(gap) / gap) - logistic * log_add(0.0 * v, v)
+    return function(v, 0.0 * v, parameters)[0] + (p - 1.0) * stretch
+
+
+def of_rate(law: Bounded, loss: Power, is_proportion: bool) -> Values:
+    """For p above 1 and light tails. The search runs in the law's log or log odds."""
+    weight, (peak, step) = law._density._weight, law._density._peak
+
+    def log_pulls(point: Values, unit: Values, distance: Values) -> Values:
+        setting = (weight.function, weight.parameters, point, loss.p, is_proportion)
+        arguments = (_log_stretched, setting, point, unit, loss.p)
+        return run(_log_pull, arguments, distance, False, weight.noise)
+
+    best = _balance(log_pulls, Interval(weight.lower, weight.upper), peak, step, loss)
+    location, scale = law._location_and_scale()
+    return np.clip(location + scale * law._from_variable(best), *law.support())
