@@ -74,6 +74,10 @@ def _grid(tree, root, marks):
         with np.errstate(all="ignore"):
             pairs = (left, right), (factors[:, 1:], factors[:, :-1])
             change = np.fmax(*(np.abs(a - b) / (a + b) for a, b in pairs)).astype(float)
+        if tree.df_each is not None:  # little mass may hold much of the precision or variance
+            squares = tree.df_each[:, None] + ((t[1:] - tree.x[:, None]) / tree.se[:, None]) ** 2
+            weighted = mass / squares, mass * squares ** int(tree.df_each.min() > 3)
+            mass = np.max([mass, *(w / w.sum(axis=1, keepdims=True) for w in weighted)], axis=0)
         split = ((change**8 * mass.astype(float) > 1e-9) | (mass > 0.06)).any(axis=0)
         if not split.any():
             return t

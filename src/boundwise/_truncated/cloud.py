@@ -17,6 +17,9 @@ _BATCHES = 16
 _MULTIPLIER = 1267
 _REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
+Smoothed = tuple[Callable[[Any], Any], float]
+"""A log density, and the error of its probabilities."""
+
 
 class Cloud(NamedTuple):
     """Weighted points, each with normal noise of standard deviation `blur` around it.
@@ -52,7 +55,7 @@ def lattice_blocks(size: int) -> Iterator[Any]:
         yield lattice(start, start + _POINTS_AT_ONCE, shift)
 
 
-def standard_error(cloud: Cloud, sd: float, at: Any) -> float:
+def _standard_error(cloud: Cloud, sd: float, at: Any) -> float:
     """The largest one of the probabilities below `at`, from consecutive batches of the points."""
     values = cloud.points + np.hypot(cloud.blur, sd * cloud.scale) * cloud.normal
     below, starts = values <= at[:, None], np.arange(_BATCHES) * len(values) // _BATCHES
@@ -60,13 +63,12 @@ def standard_error(cloud: Cloud, sd: float, at: Any) -> float:
     return float(np.add.reduceat(misses, starts, axis=1).std(axis=1, ddof=1).max() * _BATCHES**0.5)
 
 
-def log_kernel(
-    cloud: Cloud, sd: float, power: float, ends: Any, heavy: bool
-) -> Callable[[Any], Any]:
+def log_kernel(cloud: Cloud, sd: float, power: float, ends: Any, heavy: bool) -> Smoothed:
     """The log density of the points plus noise of sd·√power·σ/σ̂, tilted as that power asks.
 
     The points must be centred, with a spread of about 1 at most.
     """
+    error = _standard_error(cloud, sd, np.array([-1.0, 0.0, 1.0]))
     weights = cloud.weights * cloud.scale ** (1 - 1 / power)
     keep = weights > 1e-100 * weights.max()
     points, weights = cloud.points[keep], weights[keep] / weights.sum()
@@ -76,9 +78,9 @@ def log_kernel(
         np.exp(weights @ np.log(noise + 1e-300)),
     )
     if typical < _SHARP * spread:
-        return _smoothed(points + noise * cloud.normal[keep], weights, ends, spread, heavy)
+        return _smoothed(points + noise * cloud.normal[keep], weights, ends, spread, heavy, error)
     atoms = pieces.from_points(points, weights, noise, max(spread, 1e-6 * typical), typical)
-    return lambda y: atoms.log_density(np.zeros(len(y), np.int64), y)
+    return (lambda y: atoms.log_density(np.zeros(len(y), np.int64), y)), error
 
 
 def quantile_function(points: Any, weights: Any) -> Callable[[Any], Any]:
@@ -95,8 +97,8 @@ def centre_and_spread(points: Any, weights: Any) -> tuple[float, float]:
 
 
 def _smoothed(
-    points: Any, weights: Any, ends: Any, spread: float, heavy: bool
-) -> Callable[[Any], Any]:
+    points: Any, weights: Any, ends: Any, spread: float, heavy: bool, error: float
+) -> Smoothed:
     """A spline through the log odds of some quantiles, in a chart that straightens both tails."""
     from scipy.interpolate import CubicHermiteSpline, CubicSpline, PchipInterpolator
 
@@ -116,19 +118,26 @@ def _smoothed(
     rooms = np.abs(near - ends[:, None])
     is_step = (4 * rooms[:, 0] < rooms[:, 1]) & (rooms[:, 1] < 0.1 * spread)
     reach = np.arcsinh(np.where(is_step, min(-math.log(_AT_A_STEP), furthest), furthest) / 2)
-    odds = 2 * np.sinh(np.linspace(-reach[0], reach[1], 19 - 3 * is_step.sum()))
-    values = quantile(1 / (1 + np.exp(-odds)))
-    knots, distinct = np.unique(chart(values)[0], return_index=True)
-    odds = odds[distinct]
-    slopes = np.diff(odds)[[0, -1]] / np.diff(knots)[[0, -1]]
-    # Next to a face of the polyhedron, the distribution function is a whole power of the distance.
-    at_face = np.abs(values[[0, -1]] - ends) < 0.1 * spread
-    slopes = np.where(at_face, np.maximum(np.round(slopes), 1), slopes)
-    conditions = [(1, s) if face else (2, 0.0) for s, face in zip(slopes, at_face, strict=True)]
-    spline = CubicSpline(knots, odds, bc_type=conditions)
-    if len(spline.derivative().roots(extrapolate=False)):
-        inner = PchipInterpolator(knots, odds)(knots[1:-1], 1)
-        spline = CubicHermiteSpline(knots, odds, np.r_[slopes[0], inner, slopes[1]])
+    for fineness in 1, 2, 4:  # more knots follow a sharp bend, but also the noise
+        odds = 2 * np.sinh(
+            np.linspace(-reach[0], reach[1], fineness * (18 - 3 * is_step.sum()) + 1)
+        )
+        values = quantile(1 / (1 + np.exp(-odds)))
+        knots, distinct = np.unique(chart(values)[0], return_index=True)
+        odds = odds[distinct]
+        slopes = np.diff(odds)[[0, -1]] / np.diff(knots)[[0, -1]]
+        # Next to a face, the distribution function is a whole power of the distance.
+        at_face = np.abs(values[[0, -1]] - ends) < 0.1 * spread
+        slopes = np.where(at_face, np.maximum(np.round(slopes), 1), slopes)
+        conditions = [(1, s) if face else (2, 0.0) for s, face in zip(slopes, at_face, strict=True)]
+        spline = CubicSpline(knots, odds, bc_type=conditions)
+        if len(spline.derivative().roots(extrapolate=False)):
+            inner = PchipInterpolator(knots, odds)(knots[1:-1], 1)
+            spline = CubicHermiteSpline(knots, odds, np.r_[slopes[0], inner, slopes[1]])
+        levels = 1 / (1 + np.exp(-0.5 * (odds[1:] + odds[:-1])))
+        misfit = np.abs(1 / (1 + np.exp(-spline(chart(quantile(levels))[0]))) - levels).max()
+        if misfit <= max(2 * error, 3e-4):
+            break
 
     @np.errstate(all="ignore")
     def log_density(y: Any) -> Any:
@@ -138,7 +147,7 @@ def _smoothed(
         size = np.abs(spline(inside) + slope * (v - inside))
         return np.log(slope * stretch) - size - 2 * np.log1p(np.exp(-size))
 
-    return log_density
+    return log_density, max(error, 0.5 * misfit)
 
 
 def node_shares(mixture: Mixture, tail_index: float) -> Any:

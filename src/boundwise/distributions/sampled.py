@@ -60,10 +60,9 @@ def sampled(batch: Batch, jobs: Contrasts, ends: Any, samples: Samples) -> Sourc
         squares = (found.points - mean) ** 2 + found.blur**2 + (sd / unit * found.scale) ** 2
         std = unit * math.sqrt(found.weights @ squares)
         scale = math.hypot(spread / math.sqrt(power), sd * typical) / unit
-        error = cloud.standard_error(found, sd / unit, np.array([-1.0, 0.0, 1.0]))
-        numbers[:, job] = origin, unit, scale, 0.0, origin + unit * mean, std, error
         limits = (ends[job] - origin) / unit
-        kernels[job] = cloud.log_kernel(found, sd / unit, power, limits, heavy[job])
+        kernels[job], error = cloud.log_kernel(found, sd / unit, power, limits, heavy[job])
+        numbers[:, job] = origin, unit, scale, 0.0, origin + unit * mean, std, error
 
     def log_density(job: Any, y: Any) -> Any:
         logs = -0.5 * y * y

@@ -284,7 +284,7 @@ FAMILIES = [
     Family("Restricted MLEs of up to 40 parameters", projections, 3000, 60, 1e-9),
     Family("Intervals of contrasts, and default predictions", intervals, 1000, 20, 1e-8),
     Family("Intervals and bands of a simple order", bands, 1000, 20, 1e-11),
-    Family("Tests of up to 60 equal groups", simple_laws, 600, 15, 1e-4),
+    Family("Tests of up to 60 equal groups", simple_laws, 600, 15, 1e-7),
     Family("Tests of correlated signs", general_laws, 60, 2, 2e-5),
     Family("Tests of a tree", tree_laws, 60, 3, 4.0),
     Family("fit_groups and fit_results", raw_data, 1000, 10, 1e-9),

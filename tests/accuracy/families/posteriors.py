@@ -240,7 +240,7 @@ def losses(rng):
     steps = np.abs(first / second / spread).astype(float)
     kind = next(iter(degrees), "known")
     if degrees and isinstance(fit.posterior, bw.distributions.PolyhedralPosterior):
-        kind, steps = "drawn ÷ 1000", steps / 1000
+        kind, steps = "drawn ÷ 5000", steps / 5000
     return {
         f"{type(loss).__name__}, {kind}": step for loss, step in zip(slopes, steps, strict=True)
     }
@@ -331,10 +331,10 @@ def wedges(rng):
 
 FAMILIES = [
     Family("Orders, trees and boxes, known errors", known, 400, 8, 1e-8),
-    Family("The same, pooled df from 6", pooled, 15, 1, 1e-8),
-    Family("The same, df_each from 1", separate, 400, 4, 1e-6),
+    Family("The same, pooled df from 6", pooled, 30, 1, 1e-8),
+    Family("The same, df_each from 1", separate, 400, 4, 1e-8),
     Family("Up to 300 groups, 1e7 to 1e12 errors outside", far_outside, 200, 6, 1e-8),
-    Family("Two groups far outside, df_each up to 1e15", nearly_normal, 100, 4, 1e-6),
+    Family("Two groups far outside, df_each up to 1e15", nearly_normal, 300, 4, 1e-6),
     Family("Trees of up to 400 groups", wide_tree, 200, 6, 1e-8),
     Family("Bayes estimates under other losses", losses, 80, 3, 1e-6),
     Family("Simulated polyhedra", polyhedra, 120, 4, 0.006),
