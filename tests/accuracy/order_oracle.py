@@ -57,6 +57,7 @@ def _factors(tree, t, root):
     return peak[:, None] * np.exp(-(df[:, None] + 1) / 2 * np.log1p(z * z / df[:, None]))
 
 
+@np.errstate(all="ignore")  # at a negligible value of the scale, everything may underflow
 def _grid(tree, root, marks):
     """Cells in which nothing that carries mass changes much."""
     ends = np.r_[tree.lower, tree.upper]
@@ -71,9 +72,8 @@ def _grid(tree, root, marks):
         factors = _factors(tree, t, root)
         left, right = _pass(tree, t, factors)
         mass = (left + right) / (left + right).sum(axis=1, keepdims=True)
-        with np.errstate(all="ignore"):
-            pairs = (left, right), (factors[:, 1:], factors[:, :-1])
-            change = np.fmax(*(np.abs(a - b) / (a + b) for a, b in pairs)).astype(float)
+        pairs = (left, right), (factors[:, 1:], factors[:, :-1])
+        change = np.fmax(*(np.abs(a - b) / (a + b) for a, b in pairs)).astype(float)
         if tree.df_each is not None:  # little mass may hold much of the precision or variance
             squares = tree.df_each[:, None] + ((t[1:] - tree.x[:, None]) / tree.se[:, None]) ** 2
             weighted = mass / squares, mass * squares ** int(tree.df_each.min() > 3)

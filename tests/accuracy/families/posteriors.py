@@ -70,11 +70,9 @@ def order_errors(tree, rng):
     one = fit.of(np.sign(unit) * np.eye(size)[place[i]])
     points, centre = one.posterior.ppf(LEVELS) / abs(unit), fit.estimate(rule="bayes")[place] / unit
     ends = np.array(one.interval(0.9, "shortest")) / abs(unit)
-    spread = (
-        posterior.std()[place] / abs(unit)
-        if has_variance
-        else np.minimum(tree.se, np.ptp(points[1:]))
-    )
+    spread = posterior.std()[place] / abs(unit)
+    if not has_variance:
+        spread = np.ptp(fit.interval(0.68, "equal-tailed"), axis=0)[place] / abs(2 * unit)
     sd, future = spread[i] * log_uniform(rng, 0.5, 5), centre[i] + spread[i] * rng.normal(0, 2)
     sds, y = tree.se * rng.uniform(1, 3, size), centre + spread * rng.standard_normal(size)
 
