@@ -18,6 +18,7 @@ from benchmarks.harness import readable, threads
 
 POSITIVE = bw.AtLeast(0)
 MOST_ROWS, MOST_SECONDS = 1_000_000, 0.1
+BUFFERS = 30e6  # bytes that do not grow with the rows
 PRIOR, BOUND = stats.lognorm(1.0), stats.norm(0, 0.3)
 
 
@@ -53,7 +54,8 @@ class Data:
 
     @cached_property
     def vector(self):
-        return self.rng.normal((1 - 20 * self.far) * np.arange(4) / 2, 1, (*self.shape, 4))
+        se = np.asarray(self.se)[..., None]
+        return self.rng.normal((1 - 40 * self.far * se) * np.arange(4) / 3, se, (*self.shape, 4))
 
     @cached_property
     def count(self):
@@ -146,12 +148,12 @@ def seconds(job, data, clock=time.process_time):
 
 
 def memory_ratio(job, data):
-    """The peak of what the call allocates, over its inputs and outputs."""
+    """The peak of what the call allocates, less `BUFFERS`, over its inputs and outputs."""
     tracemalloc.start()
     result = job(data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return peak / (data.bytes + size_of(result))
+    return max(peak - BUFFERS, 0) / (data.bytes + size_of(result))
 
 
 def row(name, job):

@@ -195,3 +195,14 @@ def test_an_estimate_that_does_not_exist_says_why(noise, loss, rule):
 def test_invalid_losses_and_noise_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_cubic_loss_balances_its_slopes_in_every_one_of_many_two_sample_rows():
+    rng, rows = np.random.default_rng(0), 3000
+    se2, width = 10 ** rng.uniform(-1, 0, rows), 10 ** rng.uniform(0, 1.5, rows)
+    model = bw.TwoSample(se1=1.0, se2=se2, difference=bw.Between(0, width))
+    fit = model.fit(rng.normal(1, 2, rows), 0.0)
+    estimate, (nodes, weights) = fit.estimate(bw.Power(3)), np.polynomial.legendre.leggauss(400)
+    s = 5 * (nodes[:, None] + 1)
+    below, above = (weights @ (s * s * fit.posterior.pdf(estimate + way * s)) for way in (-1, 1))
+    np.testing.assert_allclose(below, above, rtol=1e-10)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, as_floats, finite, positive, single, within_range
 from boundwise._immutable import Immutable
-from boundwise._numerics.remainder import exp_remainder
+from boundwise._numerics.elementary import exp_remainder
 
 
 class PointLoss(Immutable, ABC):

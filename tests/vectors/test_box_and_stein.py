@@ -95,3 +95,15 @@ def test_stein_loses_where_its_bias_adds_to_that_of_the_base_rule():
 def test_stein_needs_two_samples_in_three_dimensions(fit):
     with pytest.raises(bw.UnsupportedError, match="three or more"):
         fit.estimate(rule=bw.Stein())
+
+
+@pytest.mark.parametrize("within", [bw.Ball(2), bw.Box(0, 1)], ids=repr)
+@pytest.mark.parametrize("dimension", [1, 2, 30])
+def test_the_warning_counts_the_rows_whose_pvalue_is_small(within, dimension):
+    rng, rows = np.random.default_rng(0), 500
+    x = rng.normal(0, 1, (rows, dimension)) * rng.uniform(0, 20 / dimension**0.5, (rows, 1))
+    with pytest.warns(bw.ConflictWarning) as caught:
+        fit = bw.OneSample(se=rng.uniform(0.9, 1.1, rows), within=within).fit(x)
+    count = np.count_nonzero(fit.conflict_pvalue < 0.001 / rows)
+    assert f"in {count} of {rows} rows" in str(caught[0].message)
+    assert f"(p = {fit.conflict_pvalue.min():.2g})" in str(caught[0].message)

@@ -22,6 +22,7 @@ from boundwise._numerics.lanes import (
 
 _LOG_2_HIGH = 0.693147180369123816490  # ends in zeros, so that k times it is exact
 _LOG_2_LOW = 1.90821492927058770002e-10
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(11, 1, -1))
 
 
 def _uncompiled_is(ufunc: Kernel) -> Callable[[Kernel], Kernel]:
@@ -65,6 +66,13 @@ def log(x: Lanes) -> Lanes:
 def log1p(x: Lanes) -> Lanes:
     rounded = 1.0 + x
     return log(rounded) + where(abs(x) < 1.0, (x - (rounded - 1.0)) / rounded, 0.0)
+
+
+@inlined
+def exp_remainder(x: Lanes) -> Lanes:
+    """exp(x) − 1 − x, which keeps its digits near zero."""
+    near = where(abs(x) < 0.1, x, 0.0)
+    return where(abs(x) < 0.1, near * near * polynomial(near, _EXP_SERIES), expm1(x) - x)
 
 
 @inlined

@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from boundwise._numerics.compiler import inlined, jitable
-from boundwise._numerics.elementary import clip, exp, expm1, hypot, log, log1p, log_add
+from boundwise._numerics.elementary import (
+    clip,
+    exp,
+    exp_remainder,
+    expm1,
+    hypot,
+    log,
+    log1p,
+    log_add,
+)
 from boundwise._numerics.lanes import (
     Lanes,
     any_of,
@@ -22,7 +31,6 @@ from boundwise._numerics.lanes import (
 )
 from boundwise._numerics.normal import ROOT_2PI, normal_tail, rough_normal_isf
 from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate
-from boundwise._numerics.remainder import exp_remainder
 from boundwise._numerics.roots import solve
 
 ENDLESS = 1e100

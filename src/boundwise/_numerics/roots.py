@@ -37,7 +37,9 @@ def solve(
         inside = (proposal > lower) & (proposal < upper)
         # Where the function is flat, even a tiny value asks for a leap, which must be checked.
         leaps = abs(proposal - x) > maximum(1e-3 * stride, abs(x - previous))
-        converged = (abs(value) <= tolerance) & ~(leaps & inside)
+        # A good guess has no secant yet, and so no last step that would improve it.
+        enough = where((slope == slope) | (previous == previous), tolerance, 1e-5 * tolerance)
+        converged = (abs(value) <= enough) & ~(leaps & inside)
         bracketed = upper - lower < math.inf
         trusted = inside & where(
             bracketed, abs(value) < 0.7 * two_back, abs(proposal - x) < 8.0 * stride

@@ -18,8 +18,9 @@ from boundwise._numerics.student import LARGEST_DF
 from boundwise._truncated import selection, skew_normal, skew_power, skew_student
 from boundwise._truncated.anchored import mass
 from boundwise._truncated.selection import Recipe, Selection
-from boundwise.distributions.base import Shape, open_uniform
+from boundwise.distributions.base import Interval, Shape, open_uniform
 from boundwise.distributions.integrated import Integrated
+from boundwise.distributions.shortest import shortest_by_newton
 from boundwise.distributions.truncated import Truncated, truncated
 
 
@@ -110,6 +111,9 @@ class Skewed(Integrated):
         if kernels := self._kernels():
             return self._fast(kernels.quantile, Integrated._quantile, probability, sign)
         return super()._quantile(probability, sign)
+
+    def _shortest(self, level: Values) -> Interval:
+        return shortest_by_newton(self, level)
 
     def _kernels(self) -> ModuleType | None:
         """The module with a quick `log_tail` and `quantile` for this law."""

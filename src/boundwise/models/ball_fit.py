@@ -1,6 +1,5 @@
 """The fit of one or two samples of vectors under a `Ball`."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, cast
@@ -69,14 +68,15 @@ class BallFit(VectorFit):
         spread = self._errors.spread
         return run(kernel, first / spread, second / spread, float(self._dimension))
 
-    @property
-    def conflict_pvalue(self) -> Values:
+    @cached_property
+    def _gap(self) -> Values:
+        return np.maximum(self._distance - self._radius, 0.0) / self._errors.spread
+
+    def _conflict_at(self, gap: Values) -> Values:
         """The least favourable truth is on the surface."""
-        inside = self._distance + 0 * self._errors.spread <= self._radius
-        beyond = np.where(inside, np.nan, self._distance)
-        return np.where(inside, 1.0, self._standardised(ball.mass_outside, beyond, self._radius))[
-            ()
-        ]
+        beyond = np.where(gap > 0, self._distance, np.nan)
+        chance = self._standardised(ball.mass_outside, beyond, self._radius)
+        return np.where(gap == 0, 1.0, chance)[()]
 
     @property
     def log_mass(self) -> Values:
@@ -85,16 +85,6 @@ class BallFit(VectorFit):
         radius = np.where(nearly_all, self._radius, np.nan)
         lost = self._standardised(ball.mass_outside, radius, self._distance)
         return np.where(nearly_all, np.log1p(-lost), result)[()]
-
-    def _may_conflict(self, threshold: float) -> bool:
-        if np.ndim(self._radius) or np.ndim(self._errors.spread):
-            # The length is at least its part along the truth, which is normal.
-            gap = (self._distance - self._radius) / self._errors.spread
-            return math.erfc(np.fmax.reduce(gap, axis=None, initial=0.0) / 2**0.5) < 2 * threshold
-        furthest = np.fmax.reduce(self._distance, axis=None, initial=0.0)
-        if not furthest > self._radius:
-            return False
-        return bool(self._standardised(ball.mass_outside, furthest, self._radius) < threshold)
 
     @np.errstate(all="ignore")
     def _towards_data(self, size: Values) -> Values:

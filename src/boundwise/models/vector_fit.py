@@ -4,14 +4,17 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._numerics.extremes import extremes
 from boundwise._numerics.runner import take_rows
 from boundwise._problem import Problem, of_difference, of_second
+from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import Independent, checked_index, is_index
 from boundwise.distributions.joint import JointDistribution
@@ -68,6 +71,30 @@ class VectorFit(Fit):
 
     def _repr_html_(self) -> str | None:
         return super()._repr_html_() if math.prod(self.shape) * self._dimension <= 1000 else None
+
+    @property
+    def conflict_pvalue(self) -> Values:
+        return self._conflict_at(self._gap)
+
+    def _screened_conflicts(self, threshold: float) -> Values:
+        """Only the furthest row, and those that two bounds leave in doubt, need their p-value."""
+        gap, clear = self._gap, -NormalDist().inv_cdf(threshold)
+        if not (furthest := extremes(gap)[1]) > clear:
+            return 1.0
+        # The distance exceeds its part in one direction, and is at most the length of the error.
+        most = np.exp(-0.5 * np.maximum(gap - math.sqrt(self._dimension), 0.0) ** 2)
+        doubtful = (gap > clear) & (most >= threshold)
+        doubtful = doubtful | (np.arange(gap.size) == np.argmax(gap == furthest)).reshape(gap.shape)
+        return np.where(doubtful, self._conflict_at(np.where(doubtful, gap, np.nan)), most)
+
+    @property
+    @abstractmethod
+    def _gap(self) -> Values:
+        """How many standard errors the data lie outside the constraint."""
+
+    @abstractmethod
+    def _conflict_at(self, gap: Values) -> Values:
+        """The p-value of data that far outside, which costs little where `gap` is NaN."""
 
     def _estimate(self, loss: PointLoss, rule: str | Stein) -> Values:
         if isinstance(rule, Stein):
@@ -139,22 +166,20 @@ class BoxFit(VectorFit):
         return Independent(self._scalars.posterior)
 
     @cached_property
-    def _excess(self) -> Values:
-        """The squared standardised distance from the data to the box."""
+    def _gap(self) -> Values:
         problem, d = self._problem, raw_difference(self._problem)
         gap = (d - np.clip(d, problem.lower, problem.upper)) / errors_of(problem).spread
-        return np.einsum("...i,...i", gap, gap)
+        return length(gap)
 
     def _pvalue(self, statistic: Values) -> Values:
         problem = self._problem
         chances = vectors.chance_outside(problem.lower, problem.upper, errors_of(problem).spread)
         return vectors.chi_bar_pvalue(statistic, chances + np.zeros(self._dimension))
 
-    @property
-    def conflict_pvalue(self) -> Values:
+    def _conflict_at(self, gap: Values) -> Values:
         if self._dimension == 1:
             return self._scalars.conflict_pvalue[..., 0][()]
-        return self._pvalue(self._excess)
+        return self._pvalue(gap * gap)
 
     @property
     def null_pvalue(self) -> Values:
@@ -166,12 +191,6 @@ class BoxFit(VectorFit):
     @property
     def log_mass(self) -> Values:
         return self._scalars.log_mass.sum(axis=-1)
-
-    def _may_conflict(self, threshold: float) -> bool:
-        excess = np.fmax.reduce(self._excess, axis=None, initial=0.0)
-        if 0.5 * math.erfc(math.sqrt(0.5 * excess)) >= threshold:
-            return False
-        return self._dimension == 1 or bool(np.any(self._pvalue(excess) < threshold))
 
     def _about(self, problem: Problem) -> Fit:
         return BoxFit(self.model, problem, self._scalars.shape, self._labels)

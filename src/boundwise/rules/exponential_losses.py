@@ -11,10 +11,9 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
-from boundwise._numerics.elementary import clip, exp, expm1, log
+from boundwise._numerics.elementary import clip, exp, exp_remainder, expm1, log
 from boundwise._numerics.lanes import Lanes, Mask, any_of, maximum, minimum, where
 from boundwise._numerics.quadrature import gauss_legendre
-from boundwise._numerics.remainder import exp_remainder
 from boundwise._numerics.roots import solve
 from boundwise._numerics.runner import run
 from boundwise._problem import Future, Problem, selection_of

@@ -23,8 +23,6 @@ from boundwise._problem import (
 )
 from boundwise._truncated.interval import Cut, quantile, shortest
 from boundwise.distributions.base import Distribution, Interval
-from boundwise.distributions.shortest import shortest_by_newton
-from boundwise.distributions.skewed import Skewed
 from boundwise.distributions.truncated import Truncated
 from boundwise.rules import calibration
 from boundwise.rules.dual import require_known_scale
@@ -43,8 +41,6 @@ def credible(posterior: Distribution, level: Values, kind: str, side: str) -> In
         return Interval(posterior._quantile(level, -1.0), posterior._quantile(0 * level, -1.0))
     if kind == "equal-tailed":
         return posterior.interval(level)
-    if isinstance(posterior, Skewed):
-        return shortest_by_newton(posterior, level)
     return posterior._shortest(level)
 
 

@@ -33,8 +33,8 @@ def _pull(s: Lanes, arguments: tuple[Any, ...]) -> tuple[Lanes, Lanes]:
 def _log_pull(arguments: tuple[Any, ...], distance: Lanes, smooth: Lanes, rounding: Lanes) -> Lanes:
     """The log of `_pull`'s integral, out to `distance` units from the point.
 
-    Where the density is `smooth`, with no cliff inside its support, the quadrature's true error is
-    about the square of its estimate, which allows far wider panels.
+    For a `smooth` density, which is a plain bell inside its support, the quadrature's true error is
+    about the square of its estimate. That allows far wider panels. A blurred edge is not smooth.
     """
     log_density, parameters, point, unit, p = arguments
     end = log(distance)
@@ -111,14 +111,14 @@ def of_selection(law: Selection, cut_mass: Values, loss: Power, one_sample: bool
     lean = (loss.under / loss.over) ** (1 / (0.35 + 0.65 * loss.p))
     guess = law.rho * weighted_median(offset, Power(1, under=lean))
     density: tuple[Kernel, Any] = _log_cut_density, (np.abs(law.outside), law.df)
-    spread, support, smooth = upper - lower, Interval(-law.left, law.right), True
+    spread, support = upper - lower, Interval(-law.left, law.right)
     if not one_sample:
         noise = law.rest * (1 if law.df is None else np.hypot(1, law.outside / np.sqrt(law.df)))
         spread, support = np.hypot(law.rho * spread, noise), Interval(-math.inf, math.inf)
-        density, smooth = (_log_skew_density, (law, cut_mass)), noise > 0.1 * spread
+        density = _log_skew_density, (law, cut_mass)
 
     def log_pulls(point: Values, unit: Values, distance: Values) -> Values:
-        return run(_log_pull, (*density, point, unit, loss.p), distance, smooth, 0.0)
+        return run(_log_pull, (*density, point, unit, loss.p), distance, one_sample, 0.0)
 
     return _balance(log_pulls, support, guess, spread, loss)
 

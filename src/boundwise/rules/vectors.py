@@ -33,15 +33,19 @@ def chi_bar_pvalue(statistic: Values, chances: Values) -> Values:
     """
     from scipy.special import chdtrc
 
-    count = chances.shape[-1]
+    shape, count = np.broadcast_shapes(np.shape(statistic), chances.shape[:-1]), chances.shape[-1]
+    statistic = np.broadcast_to(statistic, shape)
+    result, wanted = np.where(statistic == 0, 1.0, np.nan), statistic > 0
+    if chances.ndim > 1:
+        chances = np.broadcast_to(chances, (*shape, count))[wanted]
     weights = np.zeros((count + 1, *chances.shape[:-1]))
     weights[0] = 1.0
     for index, chance in enumerate(np.moveaxis(chances, -1, 0), start=1):
         moved = chance * weights[:index]
         weights[:index] -= moved
         weights[1 : index + 1] += moved
-    tail = sum(weights[df] * chdtrc(df, statistic) for df in range(1, count + 1))
-    return np.where(statistic == 0, 1.0, tail)[()]
+    result[wanted] = sum(weights[df] * chdtrc(df, statistic[wanted]) for df in range(1, count + 1))
+    return result[()]
 
 
 def chance_outside(lower: Values, upper: Values, spread: Values) -> Values:
