@@ -1,5 +1,7 @@
 """The errors and warnings that boundwise raises."""
 
+import sys
+import warnings
 from typing import Any
 
 Row = int | tuple[int, ...] | None
@@ -27,3 +29,11 @@ class UnsupportedError(ValueError, NotImplementedError):
 
 class ConflictWarning(UserWarning):
     """The data contradict the constraint, so the results look more precise than they are."""
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Blame the first caller outside the package, however this point was reached."""
+    depth = 1
+    while sys._getframe(depth).f_globals.get("__name__", "").startswith("boundwise."):
+        depth += 1
+    warnings.warn(message, category, stacklevel=depth + 1)

@@ -2,8 +2,6 @@
 
 import contextlib
 import math
-import sys
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
@@ -14,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._errors import ConflictWarning, UnsupportedError
+from boundwise._errors import ConflictWarning, UnsupportedError, warn_caller
 from boundwise._immutable import Immutable
 from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
@@ -268,11 +266,7 @@ class Fit(Immutable, ABC):
     def _warned(self) -> Self:
         """This fit, after the one `ConflictWarning` of a call, if it is due."""
         if not _is_quiet.get() and (message := self._conflict_message()):
-            # Blame the first caller outside the package, however the fit was reached.
-            depth = 1
-            while sys._getframe(depth).f_globals.get("__name__", "").startswith("boundwise."):
-                depth += 1
-            warnings.warn(message, ConflictWarning, stacklevel=depth + 1)
+            warn_caller(message, ConflictWarning)
         return self
 
 

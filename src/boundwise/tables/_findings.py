@@ -1,13 +1,11 @@
 """What a user should be told about a whole table, gathered part by part."""
 
-import sys
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from boundwise._errors import ConflictWarning
+from boundwise._errors import ConflictWarning, warn_caller
 from boundwise.models.fit import CONFLICT_LEVEL
 from boundwise.tables._rows import Floats
 
@@ -17,11 +15,7 @@ class TableWarning(UserWarning):
 
 
 def warn(message: str, category: type[Warning] = TableWarning) -> None:
-    """Blame the first caller outside the package, however the table was reached."""
-    depth = 1
-    while sys._getframe(depth).f_globals.get("__name__", "").startswith("boundwise.tables"):
-        depth += 1
-    warnings.warn(message, category, stacklevel=depth + 1)
+    warn_caller(message, category)
 
 
 @dataclass(frozen=True)
