@@ -13,15 +13,10 @@ import numpy as np
 from boundwise._numerics.chebyshev import COUNT
 from boundwise._numerics.interpolation import interpolate
 from boundwise._numerics.quadrature import Floats
-from boundwise._numerics.runner import map_rows, missing_rows, shape_of
+from boundwise._numerics.runner import map_rows, missing_rows, pick, shape_of
 from boundwise._numerics.threads import in_slices
 
 CHUNK = 512
-
-
-def pick(argument: Any, index: Any) -> Any:
-    """Some rows of an argument whose arrays are flat. Numbers that all rows share stay numbers."""
-    return map_rows(lambda a: a[index] if np.ndim(a) else a, argument)
 
 
 def over_rows(

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boundwise._numerics.batches import pick
-from boundwise._numerics.runner import map_rows, shape_of
+from boundwise._numerics.runner import map_rows, pick, shape_of
 
 
 def in_blocks(function: Callable[..., Any], *arguments: Any, size: int = 2**16) -> Any:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from boundwise._numerics import chebyshev
-from boundwise._numerics.batches import over_rows, pick
+from boundwise._numerics.batches import over_rows
 from boundwise._numerics.quadrature import Floats
-from boundwise._numerics.runner import shape_of
+from boundwise._numerics.runner import pick, shape_of
 
 TOLERANCE = 2e-12
 _MOST_PANELS = 20_000

@@ -109,6 +109,11 @@ def take_rows(argument: Any, shape: tuple[int, ...], index: Any) -> Any:
     return map_rows(lambda array: np.broadcast_to(array, shape)[index], argument)
 
 
+def pick(argument: Any, index: Any) -> Any:
+    """Some rows of an argument whose arrays are flat. Numbers that all rows share stay numbers."""
+    return map_rows(lambda a: a[index] if np.ndim(a) else a, argument)
+
+
 def _flatten(arguments: tuple[Any, ...], columns: list[Any]) -> tuple[Any, ...]:
     """Append the arrays to `columns`, and return a hashable description of the arrangement."""
     layout: list[Any] = [type(arguments)]

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from boundwise._numerics import panels
-from boundwise._numerics.batches import over_rows, pick
+from boundwise._numerics.batches import over_rows
 from boundwise._numerics.panels import Layout
-from boundwise._numerics.runner import run, shape_of
+from boundwise._numerics.runner import pick, run, shape_of
 from boundwise._truncated import holding, shared_nodes
 from boundwise._truncated.components import Pair, Segment, Solid, Sphere, seen
 from boundwise._truncated.weights import Ends

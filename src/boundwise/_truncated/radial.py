@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from boundwise._numerics import panels
-from boundwise._numerics.batches import over_rows, pick
+from boundwise._numerics.batches import over_rows
 from boundwise._numerics.bessel import mean_cosine
 from boundwise._numerics.compiler import compiled, jitable
 from boundwise._numerics.elementary import hypot, log
 from boundwise._numerics.lanes import Lanes, maximum, minimum, where
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise._numerics.panels import Layout
-from boundwise._numerics.runner import run
+from boundwise._numerics.runner import pick, run
 from boundwise._numerics.threads import in_slices
 from boundwise._truncated.ball import log_shell, mass_and_shrinkage
 from boundwise._truncated.holding import LADDER
