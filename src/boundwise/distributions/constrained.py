@@ -20,6 +20,7 @@ from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.joint_predictive import JointPredictive
 from boundwise.distributions.rows import ByRow, last_axis
 from boundwise.distributions.sampled import Clouds, by_precision, clouds, least_loss, sampled
+from boundwise.distributions.truncated import normal_about
 
 # The n-th power multiplies rounding errors by n, while the density differs from its limit by 1/n.
 _LARGEST_POWER = 1e7
@@ -208,7 +209,7 @@ class Constrained(ByRow, JointDistribution):
         present = slots >= 0
         centre, precision = np.full(slots.shape, math.nan), np.full(slots.shape, math.nan)
         centre[present], precision[present] = self._by_precision(slots[present], weights[present])
-        return contrasts.normal(centre[()], (sd / np.sqrt(precision))[()])
+        return normal_about(centre[()], (sd / np.sqrt(precision))[()])
 
     def joint_predictive(self, sd: ArrayLike) -> JointDistribution:
         """The Kullback–Leibler density of the vector plus independent noise in each coordinate."""
@@ -230,7 +231,7 @@ class Constrained(ByRow, JointDistribution):
         present = slots >= 0
         if not present.any():
             missing = np.full(slots.shape, math.nan)[()]
-            return contrasts.Marginal(contrasts.normal(missing, 1.0), missing)
+            return contrasts.Marginal(normal_about(missing, 1.0), missing)
         rows, shape, weights = slots[present], weights.shape, weights[present]
         units = self._batch.se[rows] if units is None else np.broadcast_to(units, shape)[present]
         jobs = Contrasts(rows, weights, sd[present], np.full(len(rows), power), weights * units)

@@ -14,7 +14,7 @@ from boundwise._truncated.interval import Cut
 from boundwise.distributions.base import Distribution, Shape
 from boundwise.distributions.combined import Either, Shifted
 from boundwise.distributions.piecewise import Entry, Piecewise
-from boundwise.distributions.truncated import Normal, truncated
+from boundwise.distributions.truncated import truncated
 
 
 class Contrasts(NamedTuple):
@@ -138,7 +138,3 @@ def placed(law: Distribution, errors: Any, present: Any) -> Marginal:
     """A line of rows, spread over the places that are `present`. The others are missing."""
     places = np.maximum(present.cumsum() - 1, 0).reshape(present.shape)
     return Marginal(law._take(law.shape, places), np.where(present, errors[places], math.nan)[()])
-
-
-def normal(centre: Values, sd: Values) -> Distribution:
-    return Normal._unchecked(Cut(centre, sd, -math.inf, math.inf, None))

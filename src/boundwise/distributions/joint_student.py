@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.student import LARGEST_DF
-from boundwise._truncated.interval import Cut
 from boundwise.constraints.projection import as_lines, cholesky
 from boundwise.constraints.region import covariance
 from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape
 from boundwise.distributions.coordinates import as_vectors, one_contrast
 from boundwise.distributions.joint import JointDistribution
-from boundwise.distributions.truncated import Normal, Student
+from boundwise.distributions.truncated import normal_about, student_about
 
 
 class JointStudent(JointDistribution):
@@ -54,8 +53,8 @@ class JointStudent(JointDistribution):
 
     def _law(self, centre: Values, scale: Values, df: Values) -> Distribution:
         if not np.any(self._df < LARGEST_DF):
-            return Normal._unchecked(Cut(centre, scale, -math.inf, math.inf, None))
-        return Student._unchecked(Cut(centre, scale, -math.inf, math.inf, df))
+            return normal_about(centre, scale)
+        return student_about(centre, scale, df)
 
     @cached_property
     def _coordinates(self) -> Distribution:

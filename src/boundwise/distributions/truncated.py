@@ -114,3 +114,13 @@ class Student(TruncatedStudent):
 def truncated(cut: Cut) -> Truncated:
     """The distribution of a `Cut` that is known to be valid."""
     return (TruncatedNormal if cut.df is None else TruncatedStudent)._unchecked(cut)
+
+
+def normal_about(centre: Values, sd: Values) -> Distribution:
+    """`Normal`, for arguments that are known to be valid."""
+    return Normal._unchecked(Cut(centre, sd, -math.inf, math.inf, None))
+
+
+def student_about(centre: Values, scale: Values, df: Values) -> Distribution:
+    """`Student`, for arguments that are known to be valid."""
+    return Student._unchecked(Cut(centre, scale, -math.inf, math.inf, df))

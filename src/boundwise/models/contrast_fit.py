@@ -9,6 +9,7 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise.distributions.base import Distribution, Interval
+from boundwise.distributions.truncated import normal_about
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.fit import Fit
 from boundwise.noise import NORMAL
@@ -130,7 +131,7 @@ class ContrastFit(LinearFit):
         problem, weights = self._problem, self._weights
         if isinstance(rule, PlugIn):
             centre = self.estimate(rule=rule.centre)
-            return densities.normal_about(centre, future * np.sqrt(rule.expand))
+            return normal_about(centre, future * np.sqrt(rule.expand))
         if rule == "bayes":
             law: Distribution = self._whole.posterior.predictive(weights, future, loss.n)
             return law

@@ -12,12 +12,13 @@ from boundwise._truncated.components import Point
 from boundwise._truncated.mixtures import Latent
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.tabulated import Placed, Tabulated
+from boundwise.distributions.truncated import normal_about
 from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.scalar_fit import ScalarFit
 from boundwise.models.summary import Summary
-from boundwise.rules import densities, intervals
+from boundwise.rules import intervals
 from boundwise.rules.any_prior import Informed, errors_of
 from boundwise.rules.least_loss import is_mean_or_quantile, least_loss
 from boundwise.rules.named import PlugIn, Stein
@@ -79,7 +80,7 @@ class PriorFit(ScalarFit):
             return super()._predict(future, loss, rule)
         checks.common_shape(fit=self.raw, sd=future)
         if loss.n == math.inf:
-            return densities.normal_about(self.estimate(), future)
+            return normal_about(self.estimate(), future)
         return self._informed.density(future, loss.n)
 
 

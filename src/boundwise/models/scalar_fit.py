@@ -10,6 +10,7 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._problem import Problem, of_difference, of_second
 from boundwise.distributions.base import Distribution, Interval, Shape
+from boundwise.distributions.truncated import normal_about
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
@@ -128,7 +129,7 @@ class ScalarFit(Fit):
                 from boundwise.risk.expansion import safe_multiplier  # it needs the risk engine
 
                 expand = safe_multiplier(self._problem, future, rule.centre)
-            return densities.normal_about(centre, future * expand**0.5)
+            return normal_about(centre, future * expand**0.5)
         if rule == "dual":
             return dual.dual_density(self._problem, future, loss)
         density = densities.mre_density if rule == "mre" else densities.bayes_density

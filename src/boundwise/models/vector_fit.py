@@ -18,6 +18,7 @@ from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import Independent, checked_index, is_index
 from boundwise.distributions.joint import JointDistribution
+from boundwise.distributions.truncated import normal_about
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
@@ -121,9 +122,9 @@ class VectorFit(Fit):
             is_safe = isinstance(rule.expand, str)
             expand = self._safe_multiplier(future, rule.centre) if is_safe else rule.expand
             sd = sd * for_each_coordinate(expand) ** 0.5
-            return Independent(densities.normal_about(self.estimate(rule=rule.centre), sd))
+            return Independent(normal_about(self.estimate(rule=rule.centre), sd))
         if loss.n == math.inf:
-            return Independent(densities.normal_about(self.estimate(), sd))
+            return Independent(normal_about(self.estimate(), sd))
         return self._bayes_density(future, loss.n)
 
     def _dual_density(self, sd: Values, loss: Alpha) -> Distribution:
@@ -132,7 +133,7 @@ class VectorFit(Fit):
         shrinkage = dual.dual_shrinkage(loss, problem.se, sd, errors_of(problem).rho)
         other = other and other._replace(se=other.se * shrinkage)
         centre = self._about(problem._replace(se=problem.se * shrinkage, other=other)).estimate()
-        return densities.normal_about(centre, np.hypot(sd, problem.se / math.sqrt(loss.n)))
+        return normal_about(centre, np.hypot(sd, problem.se / math.sqrt(loss.n)))
 
     @abstractmethod
     def _safe_multiplier(self, sd: Values, centre: Rule) -> Values: ...

@@ -24,7 +24,11 @@ from boundwise._truncated.selection import Recipe
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either, Shifted
 from boundwise.distributions.skewed import GeneralisedSkewNormal, GeneralisedSkewStudent
-from boundwise.distributions.truncated import Normal, Student, truncated
+from boundwise.distributions.truncated import (
+    normal_about,
+    student_about,
+    truncated,
+)
 from boundwise.rules.estimates import raw_estimate, squared_loss_estimate
 
 # The n-th power multiplies rounding errors by n, while the density differs from its limit by 1/n.
@@ -68,11 +72,7 @@ def mre_density(problem: Problem, sd: Values, power: float) -> Distribution:
     x, scale = raw_estimate(problem), np.hypot(sd, problem.se / math.sqrt(power))
     if problem.estimated is None or power == math.inf:
         return normal_about(x, scale)
-    return Student._unchecked(Cut(x, scale, -math.inf, math.inf, problem.estimated.df * power))
-
-
-def normal_about(centre: Values, sd: Values) -> Distribution:
-    return Normal._unchecked(Cut(centre, sd, -math.inf, math.inf, None))
+    return student_about(x, scale, problem.estimated.df * power)
 
 
 def _skewed(future: Future) -> Distribution:

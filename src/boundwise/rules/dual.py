@@ -14,8 +14,8 @@ from boundwise._numerics.runner import run
 from boundwise._numerics.student import LARGEST_DF
 from boundwise._problem import Problem, geometry
 from boundwise.distributions.base import Distribution
+from boundwise.distributions.truncated import normal_about
 from boundwise.losses import SQUARED, Alpha, PointLoss, ReflectedNormal
-from boundwise.rules.densities import normal_about
 from boundwise.rules.estimates import squared_loss_estimate
 
 
