@@ -77,6 +77,10 @@ def probability(name: str, value: Any) -> Values:
     return within_range(name, value, "strictly between 0 and 1", lambda x: (x > 0) & (x < 1))
 
 
+def correlation(name: str, value: Any) -> Values:
+    return within_range(name, value, "above -1 and below 1", lambda r: abs(r) < 1)
+
+
 def single(name: str, value: Values) -> float:
     """A checked value that may be neither an array nor missing."""
     if not isinstance(value, float) or math.isnan(value):

@@ -56,7 +56,8 @@ class Panels(NamedTuple):
     level: Floats
     values: Floats
     mass: Floats
-    excess_error: Floats
+    excess: Floats
+    """The error of `mass`, beyond what rounding explains."""
     streak: Any
     """How many times running the panel was a right part (+) or a left part (−)."""
 

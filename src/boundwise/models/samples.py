@@ -273,7 +273,7 @@ class TwoSample(SampleModel):
         errors = {
             "se1": checks.positive("se1", se1),
             "se2": checks.non_negative("se2", se2),
-            "corr": checks.within_range("corr", corr, "above -1 and below 1", lambda r: abs(r) < 1),
+            "corr": checks.correlation("corr", corr),
         }
         self._setup(difference, prior, df, prior_power, NORMAL, **errors)
 

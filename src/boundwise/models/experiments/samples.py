@@ -24,10 +24,6 @@ def constraint_of(model: Any) -> Any:
     return stated.loosest if isinstance(stated, Uncertain) else stated
 
 
-def _correlation(name: str, value: Any) -> Values:
-    return checks.within_range(name, value, "above -1 and below 1", lambda r: abs(r) < 1)
-
-
 class SampleExperiment(Experiment):
     """`stated` is the law of the data as the model has it, and `true` as it is."""
 
@@ -48,7 +44,7 @@ class SampleExperiment(Experiment):
 
     def _checks(self) -> dict[str, Any]:
         if self.is_pair:
-            return {"se1": checks.positive, "se2": checks.non_negative, "corr": _correlation}
+            return {"se1": checks.positive, "se2": checks.non_negative, "corr": checks.correlation}
         return {"se": checks.positive}
 
     def _bounds(self) -> tuple[Values, Values]:
