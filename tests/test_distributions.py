@@ -12,7 +12,7 @@ import boundwise as bw
 from boundwise import distributions
 from boundwise.distributions import integrated
 from boundwise.distributions.integrated import Integrated
-from boundwise.models.fit import quietly
+from boundwise.models.conflict import quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
 

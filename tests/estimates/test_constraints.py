@@ -15,7 +15,7 @@ from scipy.optimize import isotonic_regression
 import boundwise as bw
 from boundwise.constraints.isotonic import isotonic
 from boundwise.constraints.projection import project
-from boundwise.models.fit import quietly
+from boundwise.models.conflict import quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
 seeds = given(st.integers(0, 2**32))

@@ -58,7 +58,7 @@ def show(blocks: Iterable["pl.DataFrame"], view: View) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from boundwise.models.fit import CONFLICT_LEVEL
+    from boundwise.models.conflict import CONFLICT_LEVEL
 
     rows: list[dict[str, Any]] = []
     total = 0

@@ -1,10 +1,8 @@
 """What every fit offers, whatever its model."""
 
-import contextlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -16,6 +14,7 @@ from boundwise._errors import ConflictWarning, UnsupportedError, warn_caller
 from boundwise._immutable import Immutable
 from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
+from boundwise.models import conflict
 from boundwise.models.model import Model
 from boundwise.models.picture import draw_fit
 from boundwise.models.summary import Summary
@@ -25,23 +24,9 @@ from boundwise.rules.named import PlugIn, Rule, Stein, checked_rule
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CONFLICT_LEVEL = 0.001
-"""A fit warns when its smallest conflict p-value is below this, divided by the number of rows."""
 
 INTERVAL_KINDS = ("confidence", "shortest", "equal-tailed", "unified", "simultaneous")
 SIDES = ("both", "lower", "upper")
-
-_is_quiet = ContextVar("is_quiet", default=False)
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """Let the fits that this thread makes skip the search for a conflict, and its warning."""
-    token = _is_quiet.set(True)
-    try:
-        yield
-    finally:
-        _is_quiet.reset(token)
 
 
 class Fit(Immutable, ABC):
@@ -248,24 +233,12 @@ class Fit(Immutable, ABC):
         return self.conflict_pvalue if self._may_conflict(threshold) else 1.0
 
     def _conflict_message(self) -> str | None:
-        threshold = CONFLICT_LEVEL / max(math.prod(self.shape), 1)
-        pvalues = np.asarray(self._screened_conflicts(threshold))
-        count = np.count_nonzero(pvalues < threshold)
-        if not count:
-            return None
-        worst = int(np.nanargmin(pvalues))
-        place = ""
-        if pvalues.shape:
-            place = f" in {count} of {pvalues.size} rows, worst in row "
-            place += str(checks.row_at(worst, pvalues.shape))
-        return (
-            f"The data contradict the constraint{place} (p = {pvalues.flat[worst]:.2g}). "
-            "Such results look more precise than they are: check the data and the constraint."
-        )
+        threshold = conflict.CONFLICT_LEVEL / max(math.prod(self.shape), 1)
+        return conflict.message(self._screened_conflicts(threshold), threshold)
 
     def _warned(self) -> Self:
         """This fit, after the one `ConflictWarning` of a call, if it is due."""
-        if not _is_quiet.get() and (message := self._conflict_message()):
+        if not conflict.is_quiet() and (message := self._conflict_message()):
             warn_caller(message, ConflictWarning)
         return self
 

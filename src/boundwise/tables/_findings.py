@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boundwise._errors import ConflictWarning, warn_caller
-from boundwise.models.fit import CONFLICT_LEVEL
+from boundwise.models.conflict import CONFLICT_LEVEL
 from boundwise.tables._rows import Floats
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import boundwise as bw
-from boundwise.models.fit import quietly
+from boundwise.models.conflict import quietly
 from boundwise.tables._rows import Rows, Source
 
 Family = Literal["normal", "poisson", "binomial"]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import boundwise as bw
 from boundwise import _checks as checks
-from boundwise.models.fit import CONFLICT_LEVEL
+from boundwise.models.conflict import CONFLICT_LEVEL
 from boundwise.tables import _groups
 from boundwise.tables._findings import Findings
 from boundwise.tables._groups import COUNT, MEAN, SQUARES, Names

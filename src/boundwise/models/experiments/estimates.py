@@ -9,9 +9,9 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise.constraints.parameters import in_order_of, labels_on_last_axis
 from boundwise.distributions.base import Shape
+from boundwise.models.conflict import quietly
 from boundwise.models.experiments.base import Experiment, Trial, rebuilt
 from boundwise.models.experiments.question import Question
-from boundwise.models.fit import quietly
 from boundwise.risk.case import Setting
 from boundwise.risk.unknown_scale import scale_ratio
 

@@ -9,9 +9,10 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._numerics.extremes import extremes
 from boundwise.constraints.uncertain import Uncertain
+from boundwise.models.conflict import quietly
 from boundwise.models.experiments.base import Experiment
 from boundwise.models.experiments.question import Question
-from boundwise.models.fit import Fit, quietly
+from boundwise.models.fit import Fit
 from boundwise.models.samples import TwoSample
 from boundwise.risk.bayes_density import after_seeing, true_spread_after
 from boundwise.risk.case import Setting

@@ -9,8 +9,8 @@ from boundwise._checks import Values
 from boundwise._numerics.normal import LOG_ROOT_2PI
 from boundwise.distributions.base import Shape
 from boundwise.losses import Alpha, PointLoss
+from boundwise.models.conflict import quietly
 from boundwise.models.experiments.base import Experiment, Request, Trial
-from boundwise.models.fit import quietly
 from boundwise.risk.coverage import chance_between
 from boundwise.risk.divergence import weights
 from boundwise.risk.simulation import Replicates, simulate
