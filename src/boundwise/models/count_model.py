@@ -10,17 +10,16 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.runner import shape_of
-from boundwise.distributions.base import Interval, Seed, Shape
-from boundwise.distributions.counts import Count
+from boundwise.distributions.base import Interval, Seed
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
-from boundwise.models.count_fit import LARGEST_COUNT, CountFit, future_size, whole
+from boundwise.models.count_fit import LARGEST_COUNT, CountFit
+from boundwise.models.count_world import World, true_background, true_rates
 from boundwise.models.fit import SIDES
 from boundwise.models.model import Model
 from boundwise.risk.chebyshev import Approx
-from boundwise.risk.counts import Score, average, divergence, extent
+from boundwise.risk.counts import divergence
 from boundwise.risk.results import Coverage, Risk
 from boundwise.risk.search import first_excess
-from boundwise.rules.counts.densities import plug_in
 from boundwise.rules.counts.problem import Counts
 from boundwise.rules.named import Rule
 
@@ -63,7 +62,7 @@ class CountModel(Model):
         last axis. `truth={"background": ...}` gives a true background that the model has wrong.
         `draws` asks for a simulation.
         """
-        world = _World(self, at, truth, sd, size)
+        world = World(self, self._problem, self._by_row, at, truth, sd, size)
         rules = [rule] if versus is None else [rule, versus]
 
         def score(counts: Sequence[Values], chance: Values | None) -> list[Values]:
@@ -105,7 +104,7 @@ class CountModel(Model):
             at = truths[np.argmin(found.value)]
         if rule is not None and kind != "prediction":
             raise TypeError("rule is for predictions, so it needs kind='prediction'.")
-        world = _World(self, at, truth, sd, size)
+        world = World(self, self._problem, self._by_row, at, truth, sd, size)
         level = checks.single("level", checks.probability("level", level))
         side = checks.one_of("side", side, SIDES)
 
@@ -150,9 +149,9 @@ class CountModel(Model):
             raise TypeError("For two counts, crossing() needs start, a pair of true values.")
         ends, held = (problem.lower, problem.upper), []
         if start is not None:
-            moving, *held = _rates(problem, checks.finite("start", start))
+            moving, *held = true_rates(problem, checks.finite("start", start))
             ends = moving, moving
-        least = -_true_background(problem, truth or {})
+        least = -true_background(problem, truth or {})
         most = 1.0 if first.is_binomial else LARGEST_COUNT / first.size + least
         given = {"start": ends[0], "size": checks.positive("size", size), "truth": least}
         shape = checks.common_shape(**given, **self._by_row)
@@ -196,66 +195,3 @@ class CountModel(Model):
         last = min(problem.upper, problem.lower + reach / exposure)
         truths = np.r_[lower - 1e-9 / exposure, upper + 1e-9 / exposure]
         return np.unique(np.clip(truths, problem.lower, last))
-
-
-class _World:
-    """The true laws of a model's counts."""
-
-    def __init__(self, model: CountModel, at: Any, truth: Any, sd: Any, size: Any) -> None:
-        self._model, problem = model, model._problem
-        if problem.pseudo == 0:
-            raise UnsupportedError(
-                "prior='flat' has no risk or coverage: some outcomes make its posterior improper."
-            )
-        self.at = checks.finite("at", at)
-        self.size = future_size(problem, sd, checks.positive("size", size))
-        true = problem._replace(background=_true_background(problem, truth or {}))
-        rates = _rates(true, self.at)
-        self.target = rates[0]
-        given = {"at": rates[0], "size": self.size, "truth": true.background}
-        self._shape: Shape = checks.common_shape(**given, **model._by_row)
-        # A row with anything missing must be missing in every law.
-        gaps = true.with_counts(*(0 * self.size + 0 * sum(rates) for _ in rates)).first.count
-        pairs = zip(problem.samples, rates, strict=True)
-        self._laws = [plug_in(true, sample.size, rate + gaps) for sample, rate in pairs]
-        self.future: Count = plug_in(true, self.size, self.target)
-
-    def fit(self, counts: Sequence[Values]) -> CountFit:
-        return CountFit(self._model, self._model._problem.with_counts(*counts))
-
-    def future_counts(self) -> float:
-        """Roughly how many values of the future count a density loss must be summed over."""
-        ratio = np.fmax.reduce(self.size / self._model._problem.first.size, axis=None, initial=0.0)
-        first, last = extent(self.future)
-        return float((last - first + 1) * np.sqrt(1 + ratio))
-
-    def average(self, score: Score, draws: int | None, rng: Seed, inner: float = 1) -> Any:
-        if draws is not None:
-            draws = int(checks.single("draws", whole("draws", draws, 1)))
-        return average(score, self._laws, self._shape, draws, rng, inner)
-
-
-def _true_background(problem: Counts, truth: Mapping[str, Any]) -> Values:
-    if set(truth) - ({"background"} if problem.second is None else set()):
-        raise UnsupportedError(
-            f"For counts, truth may give only the background of OnePoisson, but has {list(truth)}."
-        )
-    return checks.non_negative("background", truth.get("background", problem.background))
-
-
-def _rates(problem: Counts, at: Values) -> list[Values]:
-    if problem.second is not None and np.shape(at)[-1:] != (2,):
-        raise ValueError(
-            "at must hold the pair of true rates or proportions along its last axis, "
-            f"but has shape {np.shape(at)}."
-        )
-    rates = [at] if problem.second is None else list(np.moveaxis(at, -1, 0))
-    for rate, sample in zip(rates, problem.samples, strict=True):
-        expected = (rate + problem.background) * sample.size
-        rule = "at must be a proportion"
-        if not sample.is_binomial:
-            rule = f"at must give an expected count from 0 to {LARGEST_COUNT:g}"
-        checks.refuse(
-            (expected < 0) | (expected > np.fmin(sample.trials, LARGEST_COUNT)), rule, rate
-        )
-    return rates

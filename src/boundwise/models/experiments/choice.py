@@ -9,7 +9,7 @@ from boundwise.models.experiments.base import Experiment
 from boundwise.models.experiments.question import Question
 from boundwise.models.experiments.samples import constraint_of
 from boundwise.models.experiments.scalar import ScalarExperiment
-from boundwise.models.samples import SampleModel
+from boundwise.models.sample_model import SampleModel
 
 
 def experiment_of(model: Any, question: Question) -> Experiment:
