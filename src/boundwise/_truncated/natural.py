@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics import logit_beta
+from boundwise._numerics import logit_beta, logit_beta_tails
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import clip, exp
@@ -50,7 +50,7 @@ def _log_chance(eta: Lanes, window: Window) -> Lanes:
     if not any_of(shut):
         return 0.0 * eta
     width = window.upper - window.lower
-    return logit_beta.log_mass(eta - window.upper, eta - window.lower, width, window.law)
+    return logit_beta_tails.log_mass(eta - window.upper, eta - window.lower, width, window.law)
 
 
 def log_chance(eta: Any, window: Window) -> Any:
@@ -160,7 +160,7 @@ def count_moments(lower: Lanes, upper: Lanes, law: Law, heavy: Lanes) -> tuple[L
     two Poisson samples, or if `heavy` is 1 it is b times the odds of B. With an endless b, both are
     the cut gamma variable itself.
     """
-    log_total = logit_beta.log_masses(lower, upper, law)[1]
+    log_total = logit_beta_tails.log_masses(lower, upper, law)[1]
     moved, edges, size, slope = (0.0,) * 4
     for side in range(2):
         end = upper if side else lower

@@ -9,7 +9,7 @@ from boundwise._numerics import law
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.legendre import NODES, ORDER, TO_LEGENDRE, WEIGHTS, panel_of
 from boundwise._numerics.student import student_peak
-from boundwise._truncated import order_guide
+from boundwise._truncated import order_grid, order_guide
 from boundwise._truncated.order_guide import Guide, Order
 from boundwise._truncated.order_messages import (
     DOWN,
@@ -268,9 +268,9 @@ def solve(order: Order, tolerance: float) -> Solution:
     stretch, rounds, edges, later = 1.0, 0, np.empty(0), np.empty(k, np.int64)
     results = np.zeros((2, k)), np.empty(k), np.empty(k), np.empty(k), np.zeros(k)
     while True:
-        low, high = order_guide.windows(order, guide, stretch)
+        low, high = order_grid.windows(order, guide, stretch)
         if len(edges) == 0:
-            edges = order_guide.first_edges(order, guide, low, high)
+            edges = order_grid.first_edges(order, guide, low, high)
         layout, count = _lay_out(edges, order.parent, low, high)
         hopeless = count > _MAX_CELLS or rounds == _MAX_ROUNDS or len(edges) < 2
         count = 0 if hopeless else count

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import logit_beta
+from boundwise._numerics import logit_beta, logit_beta_tails
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import exp, expm1, log, log1p, log_add
@@ -75,7 +75,10 @@ def _if_sound(result: Lanes, eta: Lanes, log_total: Lanes, law: Law) -> Lanes:
 @jitable
 def _log_density(y: Lanes, q: Quotient) -> Lanes:
     law, typical, lower, upper = _uncut(q)
-    eta, log_total = log((y + q.background) / typical), logit_beta.log_masses(lower, upper, law)[1]
+    eta, log_total = (
+        log((y + q.background) / typical),
+        logit_beta_tails.log_masses(lower, upper, law)[1],
+    )
     result = logit_beta.log_density(eta, law) - log_total - log(y + q.background)
     return where((y < q.lower) | (y > q.upper), -math.inf, _if_sound(result, eta, log_total, law))
 
@@ -85,8 +88,8 @@ def _log_tail(y: Lanes, sign: Lanes, q: Quotient) -> Lanes:
     law, typical, lower, upper = _uncut(q)
     eta = log((y + q.background) / typical)
     below, above = (
-        logit_beta.log_masses(lower, eta, law)[1],
-        logit_beta.log_masses(eta, upper, law)[1],
+        logit_beta_tails.log_masses(lower, eta, law)[1],
+        logit_beta_tails.log_masses(eta, upper, law)[1],
     )
     log_total = log_add(below, above)
     result = -log_add(0.0 * y, sign * (above - below))
@@ -103,13 +106,13 @@ def _quantile(probability: Lanes, sign: Lanes, q: Quotient) -> Lanes:
     if not any_of(~at_end):  # the open end of a one-sided limit
         return result
     law, typical, lower, upper = _uncut(q)
-    below, inside, above = logit_beta.log_masses(lower, upper, law)
+    below, inside, above = logit_beta_tails.log_masses(lower, upper, law)
     own, rest = log(probability) + inside, log1p(-probability) + inside
     below = log_add(where(sign > 0.0, own, rest), below)
     above = log_add(where(sign > 0.0, rest, own), above)
     log_p = minimum(below, above)
     log_p = where((log_p > -1e4) & ~at_end, log_p, math.nan)
-    eta = logit_beta.quantile(log_p, where(below < above, 1.0, -1.0), law)
+    eta = logit_beta_tails.quantile(log_p, where(below < above, 1.0, -1.0), law)
     sound = (eta - lower > 1e-5 * (1.0 + abs(eta))) & (eta < upper)
     return where(at_end, result, where(sound, typical * exp(eta) - q.background, math.nan))
 

@@ -12,7 +12,7 @@ from boundwise._numerics.runner import map_rows
 from boundwise._truncated import radial
 from boundwise._truncated.components import Point
 from boundwise._truncated.mixtures import Latent, Mixture
-from boundwise._truncated.radial import Coordinate
+from boundwise._truncated.radial_coordinate import Coordinate
 from boundwise._truncated.tilted import Tilted
 from boundwise._truncated.weights import Ends
 from boundwise.constraints.ball import length

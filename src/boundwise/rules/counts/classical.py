@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import logit_beta
+from boundwise._numerics import logit_beta_tails
 from boundwise._numerics.runner import run
 from boundwise.distributions.base import Interval
 from boundwise.rules.counts import fourfold
@@ -29,7 +29,7 @@ def exact_limit(sample: Sample, miss: Values, sign: float) -> Values:
     unlimited = sample.count == (sample.trials if sign > 0 else 0.0)
     law = sample.law(1.0, 0.0) if sign > 0 else sample.law(0.0, 1.0)
     log_p = np.where(unlimited, np.nan, np.log(np.minimum(miss, 1 - miss)))
-    eta = run(logit_beta.quantile, log_p, np.where(miss > 0.5, sign, -sign), law)
+    eta = run(logit_beta_tails.quantile, log_p, np.where(miss > 0.5, sign, -sign), law)
     eta = np.where(unlimited & (miss > 0), sign * math.inf, eta)
     return 1 / (np.exp(-eta) + sample.is_binomial)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import logit_beta
+from boundwise._numerics import logit_beta, logit_beta_tails
 from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp, hypot, log1p
 from boundwise._numerics.integers import first_where
@@ -82,7 +82,7 @@ def _tail(odds: Lanes, sign: Lanes, table: Table) -> tuple[Lanes, Lanes]:
     if any_of(many):
         more, unit = where(sign > 0.0, 1.0, 0.0), odds * where(total < ENDLESS, 1.0, ENDLESS)
         law = Law(*logit_beta.law_of(count + more, total - count + (1.0 - more), unit))
-        log_tail = logit_beta.log_tail(where(many, 0.0, math.nan), -sign, law)
+        log_tail = logit_beta_tails.log_tail(where(many, 0.0, math.nan), -sign, law)
         hazard = exp(logit_beta.log_density(0.0 * count, law) - log_tail)
         chance, slope = where(many, exp(log_tail), chance), where(many, -sign * hazard, slope)
     return chance, slope
