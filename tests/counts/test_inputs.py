@@ -182,3 +182,20 @@ def test_the_fit_of_a_ratio_has_missing_and_empty_rows_too(model):
     assert_allclose(rows[:, 0], table(model.fit(5, 2).of("ratio")), rtol=1e-13, equal_nan=False)
     assert np.isnan(rows[:, 1]).all()
     assert table(model.fit([], 2).of("ratio")).shape == (7, 0)
+
+
+@pytest.mark.parametrize(
+    ("ask", "error"),
+    [
+        (lambda model: model.risk(1, "squared"), TypeError),
+        (lambda model: model.coverage(1, kind="widest"), ValueError),
+        (lambda model: model.coverage("worst", level=[0.9, 0.95]), ValueError),
+    ],
+)
+def test_counts_and_normal_models_refuse_in_the_same_words(ask, error):
+    messages = set()
+    for model in (bw.OnePoisson(), bw.OneSample(se=1, within=bw.AtLeast(0))):
+        with pytest.raises(error) as raised:
+            ask(model)
+        messages.add(str(raised.value))
+    assert len(messages) == 1

@@ -7,23 +7,8 @@ import math
 from typing import NamedTuple
 
 from boundwise._numerics.compiler import inlined, jitable
-from boundwise._numerics.elementary import (
-    clip,
-    exp,
-    expm1,
-    hypot,
-    log,
-    log1p,
-)
-from boundwise._numerics.lanes import (
-    Lanes,
-    any_of,
-    maximum,
-    minimum,
-    polynomial,
-    sqrt,
-    where,
-)
+from boundwise._numerics.elementary import clip, exp, expm1, hypot, log, log1p
+from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, polynomial, sqrt, where
 
 ENDLESS = 1e100
 """So many trials that a binomial count is a Poisson one."""

@@ -5,23 +5,8 @@ import math
 import numpy as np
 
 from boundwise._numerics.compiler import inlined, jitable
-from boundwise._numerics.elementary import (
-    clip,
-    exp,
-    exp_remainder,
-    log,
-    log1p,
-    log_add,
-)
-from boundwise._numerics.lanes import (
-    Lanes,
-    any_of,
-    copysign,
-    maximum,
-    minimum,
-    sqrt,
-    where,
-)
+from boundwise._numerics.elementary import clip, exp, exp_remainder, log, log1p, log_add
+from boundwise._numerics.lanes import Lanes, any_of, copysign, maximum, minimum, sqrt, where
 from boundwise._numerics.logit_beta import ENDLESS, Law, log_density, shares
 from boundwise._numerics.normal import ROOT_2PI, normal_tail, rough_normal_isf
 from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate

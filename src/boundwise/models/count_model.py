@@ -14,7 +14,7 @@ from boundwise.distributions.base import Interval, Seed
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
 from boundwise.models.count_fit import LARGEST_COUNT, CountFit
 from boundwise.models.count_world import World, true_background, true_rates
-from boundwise.models.fit import SIDES
+from boundwise.models.fit import checked_coverage, require_loss
 from boundwise.models.model import Model
 from boundwise.risk.chebyshev import Approx
 from boundwise.risk.counts import divergence
@@ -62,6 +62,7 @@ class CountModel(Model):
         last axis. `truth={"background": ...}` gives a true background that the model has wrong.
         `draws` asks for a simulation.
         """
+        require_loss(loss)
         world = World(self, self._problem, self._by_row, at, truth, sd, size)
         rules = [rule] if versus is None else [rule, versus]
 
@@ -98,15 +99,12 @@ class CountModel(Model):
         The other arguments are as for `risk`. With `at="worst"`, `OnePoisson` finds the signal that
         is covered least, up to 50 counts and 20 standard deviations above its lower bound.
         """
+        level, kind, side = checked_coverage(level, kind, side, rule)
         if isinstance(at, str) and at == "worst":
             truths = self._hardest_truths(level, kind, side)
             found = self.coverage(truths, level, kind, side, sd=sd, rule=rule, truth=truth)
             at = truths[np.argmin(found.value)]
-        if rule is not None and kind != "prediction":
-            raise TypeError("rule is for predictions, so it needs kind='prediction'.")
         world = World(self, self._problem, self._by_row, at, truth, sd, size)
-        level = checks.single("level", checks.probability("level", level))
-        side = checks.one_of("side", side, SIDES)
 
         def score(counts: Sequence[Values], _: Values | None) -> list[Values]:
             fit = world.fit(counts)

@@ -243,6 +243,21 @@ class Fit(Immutable, ABC):
         return self
 
 
+def require_loss(loss: Any) -> None:
+    """Either kind will do for a risk."""
+    if not isinstance(loss, (Alpha, PointLoss)):
+        raise TypeError(f"loss must be a loss such as Squared() or KL(), but got {loss!r}.")
+
+
+def checked_coverage(level: Any, kind: Any, side: Any, rule: Any) -> tuple[float, str, str]:
+    """The level, kind and side of the interval whose coverage a model is asked for."""
+    kind = checks.one_of("kind", kind, (*INTERVAL_KINDS, "prediction"))
+    if rule is not None and kind != "prediction":
+        raise TypeError("rule is for predictions, so it needs kind='prediction'.")
+    level = checks.single("level", checks.probability("level", level))
+    return level, kind, checks.one_of("side", side, SIDES)
+
+
 def labels_of(data: Any) -> Sequence[Any] | None:
     """The index of a pandas Series or DataFrame, which is immutable."""
     index = getattr(data, "index", None)

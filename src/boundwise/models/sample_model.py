@@ -50,6 +50,7 @@ class SampleModel(Model):
 
     def _setup(
         self,
+        name: str,
         stated: Any,
         prior: Any,
         df: ArrayLike,
@@ -58,10 +59,10 @@ class SampleModel(Model):
         **errors: Values,
     ) -> None:
         constraint = stated.loosest if type(stated) is Uncertain else stated
-        bounds = _bounds_by_row(constraint)
+        bounds = _bounds_by_row(name, constraint)
         df, power = checks.degrees_of_freedom("df", df), checks.finite("prior_power", prior_power)
         given = {**errors, **bounds, "df": df, "prior_power": power}
-        if by_row := {name: value for name, value in given.items() if type(value) is not float}:
+        if by_row := {key: value for key, value in given.items() if type(value) is not float}:
             checks.common_shape(**by_row)
         self._set(
             df=df,
@@ -120,14 +121,14 @@ class SampleModel(Model):
         return f"{shown[:-1]}, prior={described(self.prior)})"
 
 
-def _bounds_by_row(constraint: Any) -> dict[str, Values]:
+def _bounds_by_row(name: str, constraint: Any) -> dict[str, Values]:
     if isinstance(constraint, Between):
         return {"lower": constraint.lower, "upper": constraint.upper}
     if isinstance(constraint, Ball):
         return {"radius": constraint.radius}
     if not isinstance(constraint, Box):
         raise TypeError(
-            "The constraint must be one such as AtLeast(0), a Box or a Ball, "
+            f"{name} must be a constraint such as AtLeast(0), a Box or a Ball, "
             f"but got {constraint!r}. Estimates takes the others."
         )
     rows = np.broadcast_shapes(np.shape(constraint.lower), np.shape(constraint.upper))[:-1]

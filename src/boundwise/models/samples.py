@@ -59,7 +59,7 @@ class OneSample(SampleModel):
         noise: Noise = NORMAL,
         prior: Any = "uniform",
     ) -> None:
-        self._setup(within, prior, df, prior_power, noise, se=checks.positive("se", se))
+        self._setup("within", within, prior, df, prior_power, noise, se=checks.positive("se", se))
 
     @property
     def within(self) -> Constraint:
@@ -141,7 +141,7 @@ class TwoSample(SampleModel):
             "se2": checks.non_negative("se2", se2),
             "corr": checks.correlation("corr", corr),
         }
-        self._setup(difference, prior, df, prior_power, NORMAL, **errors)
+        self._setup("difference", difference, prior, df, prior_power, NORMAL, **errors)
 
     @property
     def difference(self) -> Constraint:

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise.distributions.base import Seed, Shape
 from boundwise.losses import Alpha, PointLoss
@@ -13,7 +12,7 @@ from boundwise.models.experiments import scores
 from boundwise.models.experiments.base import Experiment, Request
 from boundwise.models.experiments.choice import experiment_of
 from boundwise.models.experiments.question import Question
-from boundwise.models.fit import INTERVAL_KINDS, SIDES
+from boundwise.models.fit import checked_coverage, require_loss
 from boundwise.risk import simulation
 from boundwise.risk.results import Coverage, Risk
 from boundwise.rules.named import PlugIn, Rule, Stein, checked_rule
@@ -21,8 +20,7 @@ from boundwise.rules.named import PlugIn, Rule, Stein, checked_rule
 
 def as_rule(rule: Any, loss: PointLoss | Alpha) -> Rule | None:
     """Checked, and written as a `PlugIn` if it is a point rule under a density loss."""
-    if not isinstance(loss, (Alpha, PointLoss)):
-        raise TypeError(f"loss must be a loss such as Squared() or KL(), but got {loss!r}.")
+    require_loss(loss)
     if rule is None:
         return None
     checked = checked_rule(rule)
@@ -130,11 +128,10 @@ class CoverageOf(Measure):
         self, model: Any, request: Request, question: Question, draws: int | None, rng: Seed
     ) -> None:
         super().__init__(draws, rng)
-        kind = checks.one_of("kind", request.kind, (*INTERVAL_KINDS, "prediction"))
-        if request.rule is not None and kind != "prediction":
-            raise TypeError("rule is for predictions, so it needs kind='prediction'.")
-        level = checks.single("level", checks.probability("level", request.level))
-        side, rule = checks.one_of("side", request.side, SIDES), as_rule(request.rule, request.loss)
+        level, kind, side = checked_coverage(
+            request.level, request.kind, request.side, request.rule
+        )
+        rule = as_rule(request.rule, request.loss)
         self.request = Request(level, kind, side, request.loss, rule)
         question = question._replace(rules=[rule], predicts=kind == "prediction")
         self.experiment = experiment_of(model, _checked(question, "kind='prediction'"))
