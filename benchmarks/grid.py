@@ -17,7 +17,7 @@ import boundwise as bw
 from benchmarks.harness import readable, threads
 
 POSITIVE = bw.AtLeast(0)
-MOST_ROWS, MOST_SECONDS = 1_000_000, 0.1
+MOST_ROWS, MOST_SECONDS = 1_000_000, 0.06
 BUFFERS = 30e6  # bytes that do not grow with the rows
 PRIOR, BOUND = stats.lognorm(1.0), stats.norm(0, 0.3)
 
@@ -113,7 +113,15 @@ MODELS = {
 
 def future(fit, d, *loss):
     is_count = isinstance(fit.model, bw.OnePoisson | bw.TwoPoisson | bw.TwoBinomial)
-    return fit.predict(size=3) if is_count and not loss else fit.predict(d.sd, *loss)
+    if is_count:
+        return fit.predict(None, *loss, size=3)
+    return fit.predict(
+        np.asarray(d.sd)[..., None] if isinstance(fit.model, bw.Estimates) else d.sd, *loss
+    )
+
+
+def log_score(law, y):
+    return law.logpmf(y) if hasattr(law, "logpmf") else law.logpdf(y)
 
 
 def at_future(fit, d):
@@ -129,11 +137,11 @@ OPERATIONS = {
     "conflict test": lambda fit, d: fit.conflict_pvalue,
     "posterior sd": lambda fit, d: fit.posterior.std(),
     "posterior draws": lambda fit, d: fit.posterior.rvs(),
-    "predictive logpdf": lambda fit, d: future(fit, d).logpdf(at_future(fit, d)),
+    "predictive logpdf": lambda fit, d: log_score(future(fit, d), at_future(fit, d)),
     "predictive cdf": lambda fit, d: future(fit, d).cdf(at_future(fit, d)),
     "predictive ppf": lambda fit, d: future(fit, d).ppf(d.q),
     "predictive mean": lambda fit, d: future(fit, d).mean(),
-    "α logpdf": lambda fit, d: future(fit, d, bw.Alpha(0.3)).logpdf(at_future(fit, d)),
+    "α logpdf": lambda fit, d: log_score(future(fit, d, bw.Alpha(0.3)), at_future(fit, d)),
 }
 
 
@@ -160,7 +168,7 @@ def row(name, job):
     with threads(1):
         alone, rows = seconds(job, Data(1)), 100
         few = many = seconds(job, Data(rows))
-        while rows < MOST_ROWS and many < MOST_SECONDS / 3:
+        while rows < MOST_ROWS and 10 * (many - alone) < MOST_SECONDS:
             rows *= 10
             many = seconds(job, Data(rows))
         far, shared = (seconds(job, Data(rows, **{kind: True})) for kind in ("far", "shared"))
@@ -192,7 +200,7 @@ def main(*words):
 def is_offered(job):
     try:
         job(Data(1))
-    except (bw.UnsupportedError, AttributeError, TypeError):
+    except (bw.UnsupportedError, AttributeError):  # a vector has no cdf
         return False
     return True
 

@@ -31,7 +31,8 @@ class _Weight(NamedTuple):
 def log_integral(log_weight: Function, layout: Layout) -> Any:
     """For each row of the layout, whose fields broadcast."""
     extent = (layout.lower, layout.upper, layout.step, layout.noise, *layout.landmarks)
-    shape = shape_of(extent)
+    if 0 in (shape := shape_of(extent)):
+        return np.empty(shape)
 
     def on_lines(row: Any, v: Any) -> Any:
         """Rows with fewer panels than the others are padded with NaN."""

@@ -1,7 +1,10 @@
 """Share a range of rows among all cores."""
 
+import contextlib
+import ctypes
 import functools
 import os
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +17,9 @@ def thread_count() -> int:
     """BOUNDWISE_THREADS, or else the number of CPUs that this process may use."""
     setting = os.environ.get("BOUNDWISE_THREADS")
     if not setting:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        if sys.platform == "linux":
+            return len(os.sched_getaffinity(os.getpid()))
+        return os.cpu_count() or 1
     if not setting.isdecimal() or int(setting) < 1:
         raise ValueError(f"BOUNDWISE_THREADS must be a positive whole number, but is {setting!r}.")
     return int(setting)
@@ -28,6 +32,25 @@ def _pool(workers: int) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _on_another_cpu(work: Callable[[], None]) -> Callable[[], None]:
+    """Linux often wakes a thread on the CPU of its waker, and leaves it there for a whole call."""
+    if sys.platform != "linux":
+        return work
+    others = os.sched_getaffinity(os.getpid()) - {_libc().sched_getcpu()}
+
+    def moved() -> None:
+        with contextlib.suppress(OSError):  # there may be no other CPU, or no right to move
+            os.sched_setaffinity(0, others)
+        work()
+
+    return moved
+
+
+@functools.cache
+def _libc() -> ctypes.PyDLL:
+    return ctypes.PyDLL(None)
 
 
 def in_slices(work: Callable[[int, int], object], rows: int, unit: int = 1) -> None:
@@ -49,13 +72,15 @@ def in_slices(work: Callable[[int, int], object], rows: int, unit: int = 1) -> N
         for start in starts:
             work(start, min(start + size, rows))
 
-    others = thread_count() - 1 if len(slices) > 1 else 0
-    tasks = [_pool(others).submit(take_slices) for _ in range(min(others, len(slices) - 1))]
+    tasks = []
+    if len(slices) > 1 and (others := thread_count() - 1):
+        pool, task = _pool(others), _on_another_cpu(take_slices)
+        tasks = [pool.submit(task) for _ in range(min(others, len(slices) - 1))]
     try:
         take_slices()
     finally:
         for _ in starts:  # after an error or Ctrl-C, leave the other threads nothing to take
             pass
-        for task in tasks:
-            if not task.cancel():
-                task.result()
+        for pending in tasks:
+            if not pending.cancel():
+                pending.result()

@@ -14,7 +14,6 @@ from boundwise._checks import Values
 from boundwise._numerics.extremes import extremes
 from boundwise._numerics.runner import take_rows
 from boundwise._problem import Problem, of_difference, of_second
-from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import Independent, checked_index, is_index
 from boundwise.distributions.joint import JointDistribution
@@ -170,7 +169,7 @@ class BoxFit(VectorFit):
     def _gap(self) -> Values:
         problem, d = self._problem, raw_difference(self._problem)
         gap = (d - np.clip(d, problem.lower, problem.upper)) / errors_of(problem).spread
-        return length(gap)
+        return np.sqrt(np.einsum("...i,...i", gap, gap))
 
     def _pvalue(self, statistic: Values) -> Values:
         problem = self._problem
