@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import os
 import pickle
 import subprocess
 import sys
@@ -157,6 +158,21 @@ def test_threads_and_forked_processes_give_identical_results(monkeypatch):
         with multiprocessing.get_context("fork").Pool(1) as pool:
             results.append(pool.apply_async(many_estimates).get(60))
     np.testing.assert_array_equal(results, [expected] * len(results))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there are workers moved.")
+def test_moving_the_workers_leaves_the_callers_cpus_alone(monkeypatch):
+    monkeypatch.delenv("BOUNDWISE_THREADS", raising=False)
+    before = os.sched_getaffinity(0)
+    many_estimates()
+    assert os.sched_getaffinity(0) == before
+
+
+@pytest.mark.parametrize("loss", [bw.Power(1.5), bw.Linex(1), bw.Loss(np.cosh)], ids=repr)
+@pytest.mark.parametrize("options", [{}, {"df": 5}, {"prior": "boundary"}], ids=str)
+def test_no_rows_give_no_estimates_under_any_loss(loss, options):
+    fit = bw.OneSample(se=1.0, within=bw.Between(0, 2), **options).fit(np.empty(0))
+    assert fit.estimate(loss).shape == (0,)
 
 
 def test_a_cpu_without_wide_registers_agrees_and_nothing_heavy_is_imported(monkeypatch, tmp_path):

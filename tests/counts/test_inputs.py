@@ -199,3 +199,19 @@ def test_counts_and_normal_models_refuse_in_the_same_words(ask, error):
             ask(model)
         messages.add(str(raised.value))
     assert len(messages) == 1
+
+
+@pytest.mark.parametrize("kind", ["one", "two", "proportions"])
+def test_the_warning_counts_the_rows_whose_pvalue_is_small(kind):
+    rng, rows, within = np.random.default_rng(0), 800, bw.Between(0.7, 1.5)
+    size, counts = rng.integers(200, 300, rows), rng.integers(0, 200, (2, rows))
+    model = {
+        "one": bw.OnePoisson(within=within, exposure=size / 3),
+        "two": bw.TwoPoisson(exposure1=size, exposure2=250, ratio=within),
+        "proportions": bw.TwoBinomial(n1=size, n2=250, odds_ratio=within),
+    }[kind]
+    with pytest.warns(bw.ConflictWarning) as caught:
+        fit = model.fit(*counts[: 1 if kind == "one" else 2])
+    count = np.count_nonzero(fit.conflict_pvalue < 0.001 / rows)
+    assert f"in {count} of {rows} rows" in str(caught[0].message)
+    assert f"(p = {fit.conflict_pvalue.min():.2g})" in str(caught[0].message)

@@ -162,3 +162,17 @@ def test_a_simulated_contrast_reports_its_error():
     assert_array_equal(law.error > 0, [[True, False], [False, False]])
     assert np.abs(law[0, 0].cdf(y) - exact.cdf(y)).max() < 3 * law[0, 0].error < 0.003
     assert np.isnan(law.error[1]).all()
+
+
+def test_a_long_batch_gives_the_same_results_in_parts(monkeypatch):
+    rng = np.random.default_rng(0)
+    model = bw.Estimates(within=bw.Increasing(), se=rng.uniform(1, 2, (2, 3)))
+    x = rng.normal(size=(5, 2, 3))
+
+    def results():
+        fit = model.fit(x)
+        return fit.estimate(bw.Absolute(), "bayes"), *fit.interval(kind="shortest")
+
+    whole = results()
+    monkeypatch.setattr("boundwise.models.estimates_fit._MOST_ROWS", 4)
+    np.testing.assert_allclose(results(), whole, rtol=0, atol=1e-9)

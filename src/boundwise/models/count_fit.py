@@ -97,9 +97,11 @@ class CountFit(Fit):
     def conflict_pvalue(self) -> Values:
         return self._numbers(lambda fit: fourfold.conflict_pvalue(*fit._problem.table()))
 
-    def _may_conflict(self, threshold: float) -> bool:
+    def _screened_conflicts(self, threshold: float) -> Values:
         problem = self._distinct[0]._problem if self._distinct else self._problem
-        return fourfold.may_conflict(*problem.table(), threshold)
+        if not fourfold.may_conflict(*problem.table(), threshold):
+            return 1.0
+        return self._numbers(lambda fit: fourfold.screened(threshold, *fit._problem.table()))
 
     @property
     def null_pvalue(self) -> Values:

@@ -1,6 +1,7 @@
 """The fit of a vector under linear constraints."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,7 @@ from boundwise.constraints.parameters import Parameters
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.coordinates import Independent
 from boundwise.distributions.joint import JointDistribution
-from boundwise.losses import Alpha, PointLoss
+from boundwise.losses import Alpha, PointLoss, is_squared
 from boundwise.models.contrast_fit import ContrastFit, LinearFit
 from boundwise.models.contrasts import is_labelled, named_weights
 from boundwise.models.fit import Fit
@@ -27,6 +28,8 @@ from boundwise.rules.linear.chi_bar import PValue
 from boundwise.rules.linear.problem import LinearProblem
 from boundwise.rules.named import PlugIn, Stein
 from boundwise.rules.optimal import equivariant_estimate
+
+_MOST_ROWS = 512
 
 
 class EstimatesFit(LinearFit):
@@ -119,7 +122,17 @@ class EstimatesFit(LinearFit):
             return self._problem.mle.copy()
         if rule == "mre":
             return equivariant_estimate(equivariant.each_alone(self._problem), loss, NORMAL)
+        if not is_squared(loss) and (parts := self._in_parts()):
+            return np.concatenate([part._estimate(loss, rule) for part in parts])
         return bayes.estimate(self._problem, self.posterior, loss)
+
+    def _in_parts(self) -> Iterator["EstimatesFit"] | None:
+        """A long batch, a few rows at a time: the law of a parameter is a table for each row."""
+        if math.prod(self.shape) <= _MOST_ROWS or self.shape[0] == 1:
+            return None
+        size = max(1, _MOST_ROWS // math.prod(self.shape[1:]))
+        parts = (self._problem.take(np.s_[i : i + size]) for i in range(0, self.shape[0], size))
+        return (EstimatesFit(self.model, part, self._parameters) for part in parts)
 
     def _interval(self, level: Values, kind: str, side: str) -> Interval:
         self._require_offered(kind)
@@ -127,6 +140,9 @@ class EstimatesFit(LinearFit):
             return intervals.confidence(self._problem, level, side)
         if kind == "simultaneous":
             return intervals.simultaneous(self._problem, level, side)
+        if not np.ndim(level) and (parts := self._in_parts()):
+            ends = zip(*(part._interval(level, kind, side) for part in parts), strict=True)
+            return Interval(*map(np.concatenate, ends))
         each = (self.posterior.marginal(some) for some in bayes.axes(self._problem, np.ndim(level)))
         ends = zip(*(credible(law, level, kind, side) for law in each), strict=True)
         return Interval(*map(bayes.side_by_side, ends))

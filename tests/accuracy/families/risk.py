@@ -6,6 +6,7 @@ least 0.001, and a coverage against 1.
 
 import math
 
+import mpmath as mp
 import numpy as np
 from scipy import optimize, special, stats
 
@@ -85,10 +86,7 @@ def point_loss(rng):
     ][rng.integers(4)]
 
 
-def estimate_errors(rng):
-    case, loss = Setting(rng, True), point_loss(rng)
-    rule = rng.choice(["bayes", "bayes", "mle", "mre"]).item()
-
+def point_risk(case, loss, rule):
     def miss(d):
         return case.model.fit(d, 0.0).estimate(loss, rule) + case.x1_less_d(d) - case.at
 
@@ -107,9 +105,40 @@ def estimate_errors(rng):
         )
     else:
         cost = loss(miss(d) / case.se1)
-    return compared(
-        rule, case.model.risk(case.truths, loss, rule, truth=case.truth), cost @ weights
+    return cost @ weights
+
+
+def estimate_errors(rng):
+    case, loss = Setting(rng, True), point_loss(rng)
+    rule = rng.choice(["bayes", "bayes", "mle", "mre"]).item()
+    result = case.model.risk(case.truths, loss, rule, truth=case.truth)
+    return compared(rule, result, point_risk(case, loss, rule))
+
+
+def search_errors(rng):
+    """A crossing is judged by the ratio of risks there, which should be 1."""
+    case, sd = Setting(rng), log_uniform(rng, 0.3, 3)
+    rule = rng.choice(["bayes", "mle"]).item()
+
+    def squared(at, rule="mle"):
+        case.at = at
+        return point_risk(case, bw.Squared(), rule)
+
+    end = finite(*case.model.crossing(rule=rule))[0]
+    lower, upper = np.nan_to_num(case.bounds, neginf=-12 * case.spread, posinf=12 * case.spread)
+    grid = np.linspace(lower, upper, 41)
+    risks = np.array([squared(at) for at in grid])
+    best = np.argmin(risks)
+    near = grid[max(best - 1, 0)], grid[min(best + 1, 40)]
+    least = min(
+        risks[best], optimize.minimize_scalar(squared, bounds=near, options={"xatol": 1e-7}).fun
     )
+    found, safe = case.model.expansion(sd), 1 + least * (case.se1 / sd) ** 2
+    return {
+        "crossing": abs(squared(end, rule) - 1),
+        "safe multiplier": error(found.safe, safe),
+        "c0": error(found.c0, -safe / mp.lambertw(-safe * mp.exp(-safe)).real),
+    }
 
 
 def density_errors(rng):
@@ -249,4 +278,5 @@ FAMILIES = [
     Family("risk of densities", density_errors, 2000, 30, 1e-8),
     Family("risk of densities in a ball", ball_errors, 1000, 10, 1e-8),
     Family("coverage", coverage_errors, 2000, 30, 1e-8),
+    Family("crossings and expansions", search_errors, 100, 1, 1e-8),
 ]

@@ -5,6 +5,7 @@ of two Poisson counts given their sum, and with an endless sum too it is Poisson
 """
 
 import math
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from boundwise._numerics.integers import first_where
 from boundwise._numerics.lanes import Lanes, any_of, copysign, maximum, minimum, sqrt, where
 from boundwise._numerics.logit_beta import ENDLESS, Law
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import largest, run
+from boundwise._numerics.runner import largest, run, take_rows
 
 _OVERWHELMING = 1e290
 _OUT_OF_REACH = 2e10
@@ -122,9 +123,23 @@ def nearest_allowed(table: Table, lower: Values, upper: Values) -> Values:
 
 
 def may_conflict(table: Table, lower: Values, upper: Values, threshold: float) -> bool:
+    return largest(_deviance, lower, upper, table) > _least_deviance(threshold)
+
+
+def _least_deviance(threshold: float) -> float:
     """A tail that includes its first count is at least about the normal one of its deviance."""
-    deviance = max(largest(_deviance, lower, upper, table), 0.0)
-    return 0.5 * math.erfc(math.sqrt(deviance / 2)) < 4 * threshold
+    return NormalDist().inv_cdf(4 * threshold) ** 2
+
+
+def screened(threshold: float, table: Table, lower: Values, upper: Values) -> Values:
+    """Numbers on the same side of `threshold` as the p-values, and exact at the worst deviance."""
+    deviance = np.asarray(run(_deviance, lower, upper, table))
+    # Chernoff's bound for two tails, over the least chance that a sum of counts equals its mean.
+    found = np.asarray(np.minimum(1e6 * np.exp(-0.5 * deviance), 1.0))
+    doubtful = np.asarray((found >= threshold) & (deviance > _least_deviance(threshold)))
+    doubtful.flat[np.argmax(np.nan_to_num(deviance))] = True
+    found[doubtful] = conflict_pvalue(*take_rows((table, lower, upper), deviance.shape, doubtful))
+    return found
 
 
 @jitable

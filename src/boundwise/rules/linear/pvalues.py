@@ -79,15 +79,16 @@ def screened_conflicts(problem: LinearProblem, threshold: float) -> Values:
     outside = np.asarray(statistic > least)
     own = _for_conflict(problem.take(outside))
     statistic, cone = own.errors.squared_distance(own.x, own.mle), cones.recession_cone(own.region)
-    doubtful = np.flatnonzero(least_conflict_pvalue(statistic, cone, own.errors) < threshold)
-    own, values = own.take(doubtful), np.ones(len(statistic))
-    most = tail(statistic[doubtful], _rank(cone), own.errors.df[..., 0])
+    most = tail(statistic, _rank(cone), own.errors.df[..., 0])
     tested = most >= threshold
-    tested[np.argsort(most)[:_WORST_FEW]] = True
+    if tested.any():
+        errors = own.errors.take(tested.shape, tested)
+        tested[tested.copy()] = least_conflict_pvalue(statistic[tested], cone, errors) < threshold
+    worst = np.argpartition(most, min(_WORST_FEW, most.size - 1))[:_WORST_FEW]
+    tested[worst] |= most[worst] < threshold
     if tested.any():
         most[tested] = _conflict_pvalue(own.take(tested), problem.errors.separate).value
-    values[doubtful] = most
-    found[outside] = values
+    found[outside] = most
     return found
 
 
