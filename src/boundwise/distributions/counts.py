@@ -112,7 +112,7 @@ class Count(Discrete):
         reach = np.where(from_below, -1.0, 1.0) * (np.sqrt(-2 * np.log(small) - 1) - 0.62)
         guess = np.where(small > 0, self.mean() + reach * self.std(), np.nan)
         found = first_where(reached, guess, lowest, highest)
-        return np.where(small == 0, np.where(from_below, lowest, highest), found)[()]
+        return np.where(small == 0, np.where(from_below, lowest, highest), found + 0.0)[()]
 
     def mean(self) -> Values:
         return self._size * self._rate_moments[0]

@@ -149,7 +149,7 @@ class BallFit(VectorFit):
 
     def _constrained_estimate(self, loss: PointLoss, rule: str) -> Values:
         if rule == "mle":
-            return self._theta(np.minimum(self._distance, self._radius))
+            return self._theta(np.minimum(self._distance, self._radius) + 0 * self._errors.spread)
         if is_squared(loss):
             return self._theta(self._prior.seen(self._distance, self._errors.spread, MEAN))
         return least_loss(self.posterior._coordinates(), loss, self._problem.se)

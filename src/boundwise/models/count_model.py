@@ -19,7 +19,7 @@ from boundwise.models.model import Model
 from boundwise.risk.chebyshev import Approx
 from boundwise.risk.counts import divergence
 from boundwise.risk.results import Coverage, Risk
-from boundwise.risk.search import first_excess
+from boundwise.risk.search import both_ends, first_excess
 from boundwise.rules.counts.problem import Counts
 from boundwise.rules.named import Rule
 
@@ -171,7 +171,7 @@ class CountModel(Model):
 
             return first_excess(excess, end, sign * unit, shape)
 
-        return Interval(outwards(ends[0], -1.0), outwards(ends[1], 1.0))
+        return both_ends(outwards(ends[0], -1.0), outwards(ends[1], 1.0))
 
     def _hardest_truths(self, level: float, kind: str, side: str) -> Values:
         """Coverage drops where a count's interval ends, and has no minimum between such places."""
@@ -183,6 +183,8 @@ class CountModel(Model):
             )
         exposure = problem.first.exposure
         least = (problem.lower + problem.background) * exposure
+        if np.isnan(least + problem.upper):
+            return np.array([np.nan])
         if least > _MOST_COUNTS_TO_SEARCH:
             raise UnsupportedError(
                 f"at='worst' takes up to {_MOST_COUNTS_TO_SEARCH:g} expected counts at the bound."

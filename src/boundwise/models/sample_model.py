@@ -87,8 +87,9 @@ class SampleModel(Model):
             if np.any(self.df < math.inf):
                 what = "A prior other than 'uniform'" if isinstance(stated, Between) else stated
                 raise UnsupportedError(f"{what} needs known standard errors, not a finite df.")
-            # All that is left of df is which rows are missing.
-            self._set(**{name: se + 0 * np.minimum(self.df, 1) for name, se in errors.items()})
+            # All that is left of df and its prior is the rows, and which are missing.
+            rows = 0 * (np.minimum(self.df, 1) + self.prior_power)
+            self._set(**{name: se + rows for name, se in errors.items()})
         self._set(prior=prior, _mixture=prior_on(stated, prior), _estimated=None, _is_plain=False)
 
     @property

@@ -85,9 +85,9 @@ def under_alpha(
 
     def risk(at: Values) -> Approx:
         q, error = sampling.average(gain, at, after, reach=reach, floor=1e-2)
-        # Far outside the constraint, two large logs cancel.
+        # Far outside the constraint two large logs cancel, and each dimension makes them larger.
         outside = np.maximum(np.maximum(sampling.lower - at, at - sampling.upper), 0.0) / after
-        error = (error + 1e-10 + q * (1e-8 + 1e-13 * n * outside**2)) * np.exp(log_peak)
+        error = (error + 1e-10 + q * (2e-10 * (p - 1) + 1e-13 * n * outside**2)) * np.exp(log_peak)
         return from_affinity(loss, log_peak + np.log(np.maximum(q, 0.0)), error)
 
     return sampling.curve(risk, at)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boundwise._checks import Values
+from boundwise._checks import Values, refuse
 from boundwise.distributions.base import Distribution, Seed, Shape
 from boundwise.losses import Alpha
 from boundwise.risk import simulation
@@ -99,7 +99,8 @@ def _summed(score: Score, laws: Sequence[Distribution], shape: Shape, tail: floa
 
 def divergence(loss: Alpha, truth: Any, prediction: Any, chance: Values | None) -> Values:
     """The loss of a predicted count: a sum over its values, or one term drawn by `chance`."""
-    b = (1 + loss.alpha) / 2
+    b, expected = (1 + loss.alpha) / 2, truth.mean()
+    refuse(expected > 1e15, "The expected future count must be at most 1e15", expected)
     # Nearly all of the sum lies where this one of the two has its mass.
     source = truth if loss.alpha <= 0 else prediction
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise.distributions.base import Shape
+from boundwise.distributions.base import Interval, Shape
 from boundwise.risk.chebyshev import Approx, Function
 
 # Distances from a bound in standard errors. The last stands for infinity.
@@ -60,7 +60,7 @@ def first_excess(f: Function, start: Values, stride: Values, shape: Shape) -> Va
     """
     is_open = np.isinf(start)
     if np.all(is_open):
-        return start + np.zeros(shape)
+        return start + 0 * stride + np.zeros(shape)
     origin = np.where(is_open, np.nan, start)
     truths = np.broadcast_to(origin + _along_first(_STEPS, shape) * stride, (_STEPS.size, *shape))
     value = error = np.empty((0, *shape))
@@ -85,4 +85,10 @@ def first_excess(f: Function, start: Values, stride: Values, shape: Shape) -> Va
     # The bracket is now so short that a straight line is good to ten digits.
     low = low + (high - low) * np.fmin(np.fmax(below / (below - above), 0.0), 1.0)
     place = np.where(missing, np.nan, np.where(found, low, np.copysign(np.inf, stride)))
-    return np.where(is_open, start, place)[()]
+    return np.where(is_open, start + 0 * stride, place)[()]
+
+
+def both_ends(below: Values, above: Values) -> Interval:
+    """With one shape, and both missing where either is: an open end has had no search."""
+    missing = np.isnan(below) | np.isnan(above)
+    return Interval(*(np.where(missing, np.nan, end)[()] for end in (below, above)))

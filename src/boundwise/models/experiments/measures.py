@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.extremes import extremes
 from boundwise.distributions.base import Seed, Shape
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.experiments import scores
@@ -99,7 +100,9 @@ class RiskOf(Measure):
             value = value / rival[0].value
             error = (error + np.abs(value) * rival[0].error) / rival[0].value
         elif isinstance(self.loss, Alpha):
-            value, error = np.maximum(value, 0.0) * self.loss.factor, error * self.loss.factor
+            value = value if extremes(value)[0] >= 0 else np.maximum(value, 0.0)
+            if self.loss.factor != 1:
+                value, error = value * self.loss.factor, error * self.loss.factor
         # A risk that is the same at every truth still has a row for each, missing where that is.
         is_vector = self.experiment.is_vector
         if np.shape(value) != shape[: len(shape) - is_vector] or np.isnan(np.add.reduce(at, None)):

@@ -18,6 +18,9 @@ from boundwise.risk.bayes_density import after_seeing, true_spread_after
 from boundwise.risk.case import Setting
 from boundwise.risk.sampling import Sampling
 
+_FURTHEST = 1e13
+_NEAR_ENOUGH = f"finite, and within {_FURTHEST:g} standard errors of 0"
+
 
 def constraint_of(model: Any) -> Any:
     """With the loosest bound, if that is uncertain."""
@@ -54,6 +57,16 @@ class SampleExperiment(Experiment):
     def _sampling(self, se1: Values, se2: Values = 0.0, corr: Values = 0.0) -> Sampling:
         return Sampling.of(se1, se2, corr, *self._bounds(), self.rows)
 
+    def _resolvable(self, at: Any, spread: Values) -> Values:
+        """The checked truths. Further out, doubles could not tell the data from the truth."""
+        limit = _FURTHEST * spread
+        if not self.rows and limit < math.inf:
+            return checks.within_range("at", at, _NEAR_ENOUGH, lambda x: abs(x) <= limit)
+        at = checks.finite("at", at)
+        checks.common_shape(at=at, **{"the model": spread})
+        checks.refuse(np.abs(at) > limit, f"at must be {_NEAR_ENOUGH}", at)
+        return at
+
     def fit_at(self, d: Values) -> Fit:
         """The fit with x1 = d and x2 = 0."""
         with quietly():
@@ -68,7 +81,7 @@ class SampleExperiment(Experiment):
             "half-line" if is_half_line else "interval",
             prior=self.prior,
             is_known=self.is_known,
-            is_one_sample=not np.any(self.stated.noise > 0),
+            is_one_sample=not (self.is_pair and np.any(self.model.se2 != 0)),
             inwards=inwards,
             prior_power=self.model.prior_power,
             noise=self.model.noise,

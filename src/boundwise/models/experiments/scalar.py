@@ -28,7 +28,7 @@ class ScalarExperiment(SampleExperiment):
     """For two samples θ2 is 0, since no named rule's risk depends on it."""
 
     def truths(self, at: Any) -> tuple[Values, Shape]:
-        at = checks.finite("at", at)
+        at = self._resolvable(at, self.true.spread)
         return at, self._shape_with(at)
 
     def _shape_with(self, at: Values) -> Shape:

@@ -40,6 +40,11 @@ def extreme(
 def worst_coverage(coverage: CoverageOf) -> Coverage:
     if coverage.request.kind != "simultaneous":
         coverage = coverage.of_coordinates()
+    if coverage.experiment.is_vector:
+        raise UnsupportedError(
+            f"at='worst' is not available for {coverage.experiment.model!r}, whose truths do "
+            "not lie along one line. Pass the truths that matter to coverage()."
+        )
     # The minimum may be at a kink, where the value improves no faster than the place.
     at, _ = extreme(coverage.experiment, coverage.without_length, 1.0, "at='worst'", 9)
     return coverage(at)
@@ -61,7 +66,8 @@ def crossing(ratio: RiskOf, start: Values | None) -> Interval:
     from_centre = experiment.is_vector and start is None
     below = lower if from_centre else search.first_excess(excess, lower, -unit, shape)
     above = search.first_excess(excess, upper, unit, shape)
-    return Interval(np.maximum(below, 0.0) if experiment.is_vector else below, above)
+    below = np.maximum(below, 0.0) if experiment.is_vector else below
+    return search.both_ends(below, above)
 
 
 def expansion(model: Any, sd: Values, centre: Any, dimension: int | None) -> Expansion:

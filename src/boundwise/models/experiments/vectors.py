@@ -44,14 +44,14 @@ class VectorExperiment(SampleExperiment):
         self.se, self.true_sd = for_each_coordinate(self.se), for_each_coordinate(self.true_sd)
 
     def truths(self, at: Any) -> tuple[Values, Shape]:
-        at = checks.finite("at", at)
+        at = self._resolvable(at, for_each_coordinate(self.true.spread))
         if self._needs_both and (np.ndim(at) < 2 or len(at) != 2):
             raise ValueError(
                 "The risk of Stein depends on both means, so at must be the pair (θ1, θ2) of "
                 f"vectors, but has shape {np.shape(at)}."
             )
-        if not np.ndim(at):
-            raise ValueError(f"at must have the coordinates on its last axis, but got {at:g}.")
+        if not np.ndim(at) or not at.shape[-1]:
+            raise ValueError(f"at must have the coordinates on its last axis, but got {at}.")
         model = np.broadcast_to(0.0, self._data_shape())
         return at, checks.common_shape(at=at[0] if self._needs_both else at, **{"the model": model})
 
@@ -136,11 +136,28 @@ class BoxExperiment(VectorExperiment):
                 )
         return each.model, each.question._replace(rules=rules)
 
+    def _apart(self, at: Values) -> list[tuple[ScalarExperiment, Values]]:
+        """Many truths go one coordinate at a time, so that they share all that they can."""
+        whole, count = self.coordinates, at.shape[-1]
+        if self.rows or whole.rows != (count,) or at.size < 32 * count:
+            return [(whole, at)]
+        sides = np.broadcast_arrays(self.constraint.lower, self.constraint.upper)
+        models = (
+            rebuilt(whole.model, **{self.constrained: Between(*ends)})
+            for ends in zip(*sides, strict=True)
+        )
+        return [
+            (ScalarExperiment(model, whole.question), at[..., [j]])
+            for j, model in enumerate(models)
+        ]
+
     def _exact_risk(self, at: Values, loss: PointLoss | Alpha, rule: Rule | None) -> Approx | None:
         at = np.broadcast_to(at, np.broadcast_shapes(at.shape, self._data_shape()))
-        if (each := self.coordinates.exact_risk(at, loss, self._for_each(rule, at))) is None:
+        rule = self._for_each(rule, at)
+        parts = [(each.exact_risk(own, loss, rule), own) for each, own in self._apart(at)]
+        if any(found is None for found, _ in parts):
             return None
-        value, error, _ = np.broadcast_arrays(*each, at)
+        value, error = _side_by_side(parts)
         if isinstance(loss, Alpha) and abs(loss.alpha) < 1:
             return divergence.of_product(loss, Approx(value, error))
         return Approx(value.sum(axis=-1), error.sum(axis=-1))
@@ -151,14 +168,22 @@ class BoxExperiment(VectorExperiment):
             np.broadcast_to(at, shape),
             request._replace(rule=self._for_each(request.rule, at)),
         )
-        if request.kind != "simultaneous":
-            return self.coordinates.exact_coverage(at, each)
-        each = each._replace(level=request.level ** (1 / shape[-1]), kind="confidence")
-        found = self.coordinates.exact_coverage(at, each)
-        if found is None:
+        if is_band := request.kind == "simultaneous":
+            each = each._replace(level=request.level ** (1 / shape[-1]), kind="confidence")
+        parts: Any = [(one.exact_coverage(own, each), own) for one, own in self._apart(at)]
+        if any(found is None for found, _ in parts):
             return None
-        value, error = np.broadcast_arrays(*found[0])
-        return Approx(value.prod(axis=-1), error.sum(axis=-1)), found[1]
+        value, error = _side_by_side([(found[0], own) for found, own in parts])
+        covered = (
+            Approx(value.prod(axis=-1), error.sum(axis=-1)) if is_band else Approx(value, error)
+        )
+        return covered, lambda: _side_by_side([(found[1](), own) for found, own in parts])
+
+
+def _side_by_side(parts: list[tuple[Any, Values]]) -> Approx:
+    """Results about some coordinates each, with their truths, joined along the last axis."""
+    shaped = (np.broadcast_arrays(*found, at)[:2] for found, at in parts)
+    return Approx(*(np.concatenate(pieces, axis=-1) for pieces in zip(*shaped, strict=True)))
 
 
 class BallExperiment(VectorExperiment):

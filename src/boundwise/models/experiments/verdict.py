@@ -101,6 +101,9 @@ def _search(ratio: RiskOf, rival: Rule, context: str) -> Guarantee | None:
     except LookupError:
         return None
     fails = np.any(worst - 1 > 3 * error + 1e-9)
+    # Missing rows say nothing, and nor does a ratio whose error could hide a real loss.
+    if not fails and (np.all(np.isnan(worst)) or np.any(worst + 3 * error > 1.001)):
+        return None
     found = f"The largest ratio of the two risks is {brief(worst[()])}, at {brief(at[()])}."
     source = "a search of the exact risks over the constraint"
     status: Status = "fails" if fails else "numerical"
