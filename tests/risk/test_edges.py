@@ -78,3 +78,8 @@ def test_many_truths_in_an_uneven_box_agree_with_few():
         lambda at: model.coverage(at, kind="shortest").length,
     ):
         assert_allclose(ask(at)[:2], ask(at[:2]), rtol=1e-8)
+
+
+def test_a_pair_of_truths_serves_every_row_of_a_model():
+    model = bw.TwoSample(se1=[1, 2, 3], se2=1.0, difference=bw.Box(0, 1))
+    assert model.risk(np.zeros((2, 4)), rule=bw.Stein(), draws=64).value.shape == (3,)

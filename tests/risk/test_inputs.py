@@ -115,7 +115,7 @@ def test_results_are_immutable_and_picklable():
         (lambda: one().risk(1, sd=1), TypeError, "needs a density loss"),
         (lambda: one().risk(1, "kl"), TypeError, "loss must be"),
         (lambda: one().risk(1, rule="dual"), bw.UnsupportedError, "gives a density"),
-        (lambda: one().risk([0, math.inf]), ValueError, "at must be finite, but row 1"),
+        (lambda: one().risk([0, math.inf]), ValueError, "at must be finite.* but row 1"),
         (lambda: one().risk(1, truth={"se2": 1}), ValueError, "one of 'se', but got 'se2'"),
         (lambda: one().risk(1, truth={"se": -1}), ValueError, r"truth\['se'\] must be positive"),
         (lambda: one([1, 2]).risk([1, 2, 3]), ValueError, "matching rows"),

@@ -44,12 +44,15 @@ class VectorExperiment(SampleExperiment):
         self.se, self.true_sd = for_each_coordinate(self.se), for_each_coordinate(self.true_sd)
 
     def truths(self, at: Any) -> tuple[Values, Shape]:
-        at = self._resolvable(at, for_each_coordinate(self.true.spread))
+        spread = for_each_coordinate(self.true.spread)
+        at = checks.finite("at", at) if self._needs_both else self._resolvable(at, spread)
         if self._needs_both and (np.ndim(at) < 2 or len(at) != 2):
             raise ValueError(
                 "The risk of Stein depends on both means, so at must be the pair (θ1, θ2) of "
                 f"vectors, but has shape {np.shape(at)}."
             )
+        for one in at if self._needs_both else ():
+            self._resolvable(one, spread)
         if not np.ndim(at) or not at.shape[-1]:
             raise ValueError(f"at must have the coordinates on its last axis, but got {at}.")
         model = np.broadcast_to(0.0, self._data_shape())
