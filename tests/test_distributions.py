@@ -178,7 +178,8 @@ def test_a_quantile_of_a_subnormal_probability_is_finite():
 def test_the_quick_rules_agree_with_adaptive_quadrature_on_many_rows(alpha, df):
     rng, rows = np.random.default_rng(1), 3000
     x, (width, se2, sd) = rng.normal(0, 4, rows), 10 ** rng.uniform(-1.7, 1.3, (3, rows))
-    within = bw.Between(0, np.where(rng.random(rows) < 0.4, math.inf, width))
+    kind = rng.integers(3, size=rows)
+    within = bw.Between(np.where(kind == 0, -math.inf, 0), np.where(kind == 1, math.inf, width))
     with quietly():
         fit = bw.TwoSample(se1=1.0, se2=se2, difference=within, df=df).fit(x, 0.0)
     law, q = fit.predict(sd, bw.Alpha(alpha)), rng.random(rows) ** rng.choice([1, 12], rows)

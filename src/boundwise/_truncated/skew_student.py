@@ -27,7 +27,7 @@ def _tail(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
 
 @inlined
 def _median_offset(law: Selection) -> Lanes:
-    return interval.quantile(0.5 + 0.0 * law.left, 1.0, offset_cut(law))
+    return interval.quantile(0.5 + 0.0 * law.rho, 1.0, offset_cut(law))
 
 
 @jitable

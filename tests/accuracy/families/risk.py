@@ -225,7 +225,7 @@ def estimated_scale_errors(rng):
     u, weights = panels(
         -4 - 25 / df,
         4 + 25 / df,
-        min(0.2, 0.6 / math.sqrt(df)),
+        min(0.07, 0.4 / math.sqrt(df)),
         roots(lambda u: ends(u).lower - 1e-300, -5, 5),
     )
     with np.errstate(divide="ignore"):
