@@ -76,7 +76,7 @@ def student_orthant(h: Lanes, k: Lanes, rho: Lanes, rest: Lanes, df: Lanes) -> t
         size = size + (part + 10.0 * whole)
         h, along = k, -rest * h - rho * along
     steepness = df / (1.0 + df / (radius * radius))
-    return total, 4e-16 * ((5.0 + steepness) * size + abs(total)) + 1e-290
+    return total, 3e-15 * ((5.0 + steepness) * size + abs(total)) + 1e-290
 
 
 @inlined

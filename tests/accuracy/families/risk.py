@@ -225,13 +225,13 @@ def estimated_scale_errors(rng):
     u, weights = panels(
         -4 - 25 / df,
         4 + 25 / df,
-        min(0.07, 0.4 / math.sqrt(df)),
+        min(0.2, 0.2 / math.sqrt(df)),
         roots(lambda u: ends(u).lower - 1e-300, -5, 5),
     )
     with np.errstate(divide="ignore"):
         last, first = np.clip(abs(at) / np.array(ends(u)), 0, s[-1])[..., None]
     last = np.minimum(last, np.maximum((abs(at) + 9) / np.abs(np.sinh(u))[:, None], first))
-    share, inner = panels(0.0, 1.0, 0.05, [0.0])
+    share, inner = panels(0.0, 1.0, 0.03, [0.0])
     w = first + (last - first) * share
     density = w * chi.pdf(w) * stats.norm.pdf(w * np.sinh(u)[:, None] - abs(at)) * (last - first)
     covered = (weights * np.cosh(u)) @ density @ inner
