@@ -53,7 +53,7 @@ def finish(process):
 
 def estimate_at_zero():
     """Says when it is ready, and begins when its input ends."""
-    from boundwise._numerics.compiler import on_compile
+    from boundwise._numerics.engine.compiler import on_compile
 
     on_compile.append(lambda: print("compiling"))
     model = bw.OneSample(se=1.0, within=bw.AtLeast(0))
@@ -87,7 +87,7 @@ def test_two_processes_that_compile_at_once_leave_a_cache_that_a_third_can_use(t
 
 
 def interrupt_endless_work():
-    from boundwise._numerics.threads import in_slices
+    from boundwise._numerics.engine.threads import in_slices
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     fit = bw.OneSample(se=1.0, within=bw.AtLeast(0)).fit(np.zeros(1_000_000))

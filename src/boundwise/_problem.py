@@ -6,10 +6,10 @@ two it is θ less the other mean. Then θ = x + k·(δ − d) + noise, where d i
 
 from typing import NamedTuple
 
-from boundwise._numerics.compiler import inlined
 from boundwise._numerics.elementary import hypot
-from boundwise._numerics.lanes import Lanes, maximum, sqrt, where
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.compiler import inlined
+from boundwise._numerics.engine.lanes import Lanes, maximum, sqrt, where
+from boundwise._numerics.engine.runner import run
 from boundwise._truncated import interval
 from boundwise._truncated.interval import Cut
 from boundwise._truncated.selection import Selection

@@ -4,9 +4,10 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from boundwise._numerics import elementary, law
+from boundwise._numerics import elementary
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import run
+from boundwise._numerics.special import law
 from tests.accuracy import oracle
 from tests.references import relative_error
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import boundwise as bw
-from boundwise._numerics.logit_beta import ENDLESS
+from boundwise._numerics.special.logit_beta import ENDLESS
 from boundwise._truncated import natural
 from tests.accuracy.count_oracle import Kernel, marginal, moments
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from boundwise import UnsupportedError
-from boundwise._truncated import polyhedron
+from boundwise._truncated.polyhedron import sampler
 from boundwise.distributions import polyhedral
 from boundwise.distributions.ordered import OrderedPosterior
 from boundwise.distributions.polyhedral import PolyhedralPosterior
@@ -79,8 +79,8 @@ def test_data_far_outside(far, df):
 
 @pytest.mark.parametrize("scales", [{}, {"df": 6.0}, {"df_each": 9.0}], ids=str)
 def test_markov_chains_agree_with_integration(scales, monkeypatch):
-    monkeypatch.setattr(polyhedron, "_LEAST_ACCEPTANCE", 2.0)
-    monkeypatch.setattr(polyhedron, "_LEAST_EFFICIENCY", 2.0)
+    monkeypatch.setattr(sampler, "_LEAST_ACCEPTANCE", 2.0)
+    monkeypatch.setattr(sampler, "_LEAST_EFFICIENCY", 2.0)
     x = np.array([1.5, 0.0, -1.0, 0.5])
     exact = OrderedPosterior(x, 1.0, -1.0, 1.0, **scales)
     posterior = PolyhedralPosterior(x, np.eye(4), *chain_rows(4, -1, 1), **scales, tolerance=0.003)
@@ -92,7 +92,7 @@ def test_markov_chains_agree_with_integration(scales, monkeypatch):
 
 
 def test_a_simulation_that_falls_short_says_so(monkeypatch):
-    monkeypatch.setattr(polyhedron, "_BUDGET", 1.0)
+    monkeypatch.setattr(sampler, "_BUDGET", 1.0)
     posterior = PolyhedralPosterior(X, COV, *FIVE_ROWS, tolerance=1e-5)
     with pytest.warns(UserWarning, match="stopped at an error"):
         assert posterior.error > 1e-5

@@ -11,7 +11,8 @@ import boundwise as bw
 from boundwise.models.experiments.base import Request
 from boundwise.models.experiments.choice import experiment_of
 from boundwise.models.experiments.question import Question
-from boundwise.risk import lattice, roots, surface
+from boundwise.risk.averaging import lattice, surface
+from boundwise.risk.turning_point import turning_point
 
 POSITIVE = bw.OneSample(se=1.0, within=bw.AtLeast(0))
 
@@ -47,7 +48,7 @@ def test_the_lattice_averages_a_smooth_function_and_declines_a_kinked_one():
 @pytest.mark.parametrize("is_shared", [False, True])
 def test_turning_points_at_kinks_flats_and_beyond_the_range(is_shared):
     levels = np.array([-1.0, 0.0, 1e-9, 0.5, 26.0, 1e6])
-    found = roots.turning_point(
+    found = turning_point(
         lambda d: np.maximum(d**3 - 1, 0.0), levels, np.full(6, -8.0), 16.0, is_shared
     )
     assert_allclose(found, [-8, *np.cbrt(1 + levels[1:-1]), 8], rtol=0, atol=2e-11)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.runner import run
 from boundwise._truncated import ball
 
 

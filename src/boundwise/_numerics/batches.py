@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from boundwise._numerics.chebyshev import COUNT
+from boundwise._numerics.engine.runner import map_rows, missing_rows, pick, shape_of
+from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.interpolation import interpolate
 from boundwise._numerics.quadrature import Floats
-from boundwise._numerics.runner import map_rows, missing_rows, pick, shape_of
-from boundwise._numerics.threads import in_slices
 
 CHUNK = 512
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from boundwise._numerics.compiler import inlined
+from boundwise._numerics.engine.compiler import inlined
 from boundwise._numerics.quadrature import Floats
 
 COUNT = 25

@@ -7,12 +7,12 @@ import numpy as np
 
 from boundwise._numerics import chebyshev, panels
 from boundwise._numerics.chebyshev import evaluate
-from boundwise._numerics.compiler import compiled, jitable
 from boundwise._numerics.elementary import clip
+from boundwise._numerics.engine.compiler import compiled, jitable
+from boundwise._numerics.engine.runner import map_rows, pick
 from boundwise._numerics.panels import Law
 from boundwise._numerics.quadrature import Floats
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import map_rows, pick
 from boundwise._numerics.steps import Steps
 
 # The polynomials have an absolute error, so thinner tails than this are integrated afresh.

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.compiler import inlined
-from boundwise._numerics.lanes import Kernel, Lanes, where
+from boundwise._numerics.engine.compiler import inlined
+from boundwise._numerics.engine.lanes import Kernel, Lanes, where
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.quadrature import find_peak, integrate
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import run
 
 
 class Weight(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 from numba.extending import overload
 
 from boundwise._numerics import coefficients
-from boundwise._numerics.compiler import OPTIONS, inlined
-from boundwise._numerics.exponents import binary_exponent, times_power_of_two
-from boundwise._numerics.lanes import (
+from boundwise._numerics.engine.compiler import OPTIONS, inlined
+from boundwise._numerics.engine.exponents import binary_exponent, times_power_of_two
+from boundwise._numerics.engine.lanes import (
     Kernel,
     Lanes,
     floor,

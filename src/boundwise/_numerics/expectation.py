@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._numerics import panels
+from boundwise._numerics.engine.runner import map_rows, shape_of
 from boundwise._numerics.panels import Layout
-from boundwise._numerics.runner import map_rows, shape_of
 
 Function = Callable[[Any], Any]
 

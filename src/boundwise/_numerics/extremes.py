@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from boundwise._numerics.compiler import entry_point
-from boundwise._numerics.lane_access import load, store
-from boundwise._numerics.lanes import Kernel, least_of, maximum, minimum
-from boundwise._numerics.row_loop import block_start
-from boundwise._numerics.runner import fill_block
-from boundwise._numerics.simd import WIDTH
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.engine.compiler import entry_point
+from boundwise._numerics.engine.lane_access import load, store
+from boundwise._numerics.engine.lanes import Kernel, least_of, maximum, minimum
+from boundwise._numerics.engine.row_loop import block_start
+from boundwise._numerics.engine.runner import fill_block
+from boundwise._numerics.engine.simd import WIDTH
+from boundwise._numerics.engine.threads import in_slices
 
 _SLICE = 2**15
 _NO_COPY = np.empty((1, 0))

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._numerics.chebyshev import COUNT, NODES, TO_SERIES, evaluate
-from boundwise._numerics.compiler import compiled
-from boundwise._numerics.lane_access import load, store
+from boundwise._numerics.engine.compiler import compiled
+from boundwise._numerics.engine.lane_access import load, store
+from boundwise._numerics.engine.simd import WIDTH
+from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.quadrature import Floats
-from boundwise._numerics.simd import WIDTH
-from boundwise._numerics.threads import in_slices
 
 _TOLERANCE = 2e-12
 _PROBES = 5  # each polynomial is also checked at this many of the points that it will serve

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
-from boundwise._numerics.compiler import inlined
+from boundwise._numerics.engine.compiler import inlined
 from boundwise._numerics.quadrature import gauss_legendre
 
 ORDER = 16

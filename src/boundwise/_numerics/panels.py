@@ -12,8 +12,8 @@ import numpy as np
 
 from boundwise._numerics import chebyshev
 from boundwise._numerics.batches import over_rows
+from boundwise._numerics.engine.runner import pick, shape_of
 from boundwise._numerics.quadrature import Floats
-from boundwise._numerics.runner import pick, shape_of
 
 TOLERANCE = 2e-12
 _MOST_PANELS = 20_000

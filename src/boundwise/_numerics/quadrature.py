@@ -10,9 +10,17 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from boundwise._numerics.compiler import jitable
 from boundwise._numerics.elementary import clip, exp, log
-from boundwise._numerics.lanes import Kernel, Lanes, any_of, copysign, maximum, minimum, where
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import (
+    Kernel,
+    Lanes,
+    any_of,
+    copysign,
+    maximum,
+    minimum,
+    where,
+)
 
 Floats = NDArray[np.float64]
 

@@ -2,8 +2,8 @@
 
 import math
 
-from boundwise._numerics.compiler import jitable
-from boundwise._numerics.lanes import Kernel, Lanes, any_of, copysign, maximum, where
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Kernel, Lanes, any_of, copysign, maximum, where
 
 _MAX_STEPS = 300
 

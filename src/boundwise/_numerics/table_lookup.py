@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from boundwise._numerics.compiler import compiled, inlined, jitable
+from boundwise._numerics.engine.compiler import compiled, inlined, jitable
 from boundwise._numerics.legendre import ORDER, horner, panel_of
 from boundwise._numerics.quadrature import gauss_legendre
 from boundwise._numerics.table import Table

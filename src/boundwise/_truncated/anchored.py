@@ -8,11 +8,11 @@ far and narrow intervals keep their accuracy.
 import math
 from typing import NamedTuple
 
-from boundwise._numerics import law
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp
-from boundwise._numerics.lanes import Lanes, Mask, any_of, maximum, minimum, where
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, Mask, any_of, maximum, minimum, where
 from boundwise._numerics.quadrature import gauss_legendre
+from boundwise._numerics.special import law
 
 _NODES, _WEIGHTS = gauss_legendre(8)
 

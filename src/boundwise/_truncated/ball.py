@@ -6,11 +6,11 @@ whole number from 1 up.
 
 import math
 
-from boundwise._numerics.bessel import log_bessel, mean_cosine
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, hypot, log, log1p
-from boundwise._numerics.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
 from boundwise._numerics.quadrature import integrate
+from boundwise._numerics.special.bessel import log_bessel, mean_cosine
 
 _MOST_TERMS = 500.0
 # A ball that reaches this far past the typical length misses under 1e-18, or under any double.

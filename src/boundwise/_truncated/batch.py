@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._truncated.scales import KNOWN
 
 

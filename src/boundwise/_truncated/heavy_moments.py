@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from boundwise._numerics import law
-from boundwise._numerics.compiler import inlined
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import expm1, hypot
-from boundwise._numerics.lanes import Lanes, copysign, sqrt
-from boundwise._numerics.runner import interpret
+from boundwise._numerics.engine.compiler import inlined
+from boundwise._numerics.engine.lanes import Lanes, copysign, sqrt
+from boundwise._numerics.engine.runner import interpret
+from boundwise._numerics.special import law
 from boundwise._truncated import interval
 from boundwise._truncated.interval import Cut
 

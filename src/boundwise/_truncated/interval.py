@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from boundwise._numerics import law
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp, log, log1p
-from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, sqrt, where
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, maximum, minimum, sqrt, where
+from boundwise._numerics.special import law
 from boundwise._truncated import anchored as standard
 from boundwise._truncated.anchored import Anchored
 

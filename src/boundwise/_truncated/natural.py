@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics import logit_beta, logit_beta_tails
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import clip, exp
-from boundwise._numerics.lanes import Lanes, any_of, minimum, sqrt, where
-from boundwise._numerics.logit_beta import ENDLESS, Law
-from boundwise._numerics.runner import run, take_rows
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, minimum, sqrt, where
+from boundwise._numerics.engine.runner import run, take_rows
+from boundwise._numerics.special import logit_beta, logit_beta_tails
+from boundwise._numerics.special.logit_beta import ENDLESS, Law
 
 VALUE, ETA, _COMPLEMENT = 0.0, 1.0, 2.0
 """What moments are of: the rate or proportion, η, or 1 less the proportion."""

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.compiler import compiled, inlined
 from boundwise._numerics.elementary import clip, exp
-from boundwise._numerics.lane_access import load, store
-from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, where
+from boundwise._numerics.engine.compiler import compiled, inlined
+from boundwise._numerics.engine.lane_access import load, store
+from boundwise._numerics.engine.lanes import Lanes, any_of, maximum, minimum, where
+from boundwise._numerics.engine.simd import WIDTH
+from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.legendre import NODES, ORDER, WEIGHTS, horner
-from boundwise._numerics.normal import ROOT_2PI
-from boundwise._numerics.simd import WIDTH
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.special.normal import ROOT_2PI
 
 _REACH = 9.0  # standard deviations of noise, beyond which it carries nothing
 

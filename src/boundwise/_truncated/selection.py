@@ -8,9 +8,9 @@ and its Kullback–Leibler prediction. Every other α-divergence predicts a powe
 import math
 from typing import Any, NamedTuple
 
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, expm1, hypot, log, log1p
-from boundwise._numerics.lanes import (
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import (
     Kernel,
     Lanes,
     Mask,
@@ -21,9 +21,9 @@ from boundwise._numerics.lanes import (
     sqrt,
     where,
 )
-from boundwise._numerics.law import isf
-from boundwise._numerics.normal import LOG_ROOT_2PI
-from boundwise._numerics.student import student_peak
+from boundwise._numerics.special.law import isf
+from boundwise._numerics.special.normal import LOG_ROOT_2PI
+from boundwise._numerics.special.student import student_peak
 from boundwise._truncated import interval
 from boundwise._truncated.anchored import Anchored, anchored, mass, moments
 from boundwise._truncated.interval import Cut

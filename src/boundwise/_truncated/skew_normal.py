@@ -8,24 +8,13 @@ import math
 
 from numpy.polynomial.laguerre import laggauss
 
-from boundwise._numerics.bivariate import orthant, student_orthant
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, log, log1p
-from boundwise._numerics.lanes import (
-    Lanes,
-    any_of,
-    copysign,
-    minimum,
-    sqrt,
-    where,
-)
-from boundwise._numerics.law import log_pdf
-from boundwise._numerics.normal import (
-    LOG_ROOT_2PI,
-    normal_cdf,
-    rough_normal_isf,
-)
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, copysign, minimum, sqrt, where
 from boundwise._numerics.roots import solve
+from boundwise._numerics.special.bivariate import orthant, student_orthant
+from boundwise._numerics.special.law import log_pdf
+from boundwise._numerics.special.normal import LOG_ROOT_2PI, normal_cdf, rough_normal_isf
 from boundwise._truncated.anchored import mass, moments
 from boundwise._truncated.selection import (
     Recipe,

@@ -6,12 +6,12 @@ advance. Where that asks for too many nodes a kernel gives NaN, and adaptive qua
 
 import math
 
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp, log, log1p
-from boundwise._numerics.lanes import Lanes, any_of, minimum, sqrt, where
-from boundwise._numerics.normal import rough_normal_isf
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, minimum, sqrt, where
 from boundwise._numerics.quadrature import gauss_legendre
 from boundwise._numerics.roots import solve
+from boundwise._numerics.special.normal import rough_normal_isf
 from boundwise._truncated.anchored import mass, moments
 from boundwise._truncated.selection import (
     Recipe,

@@ -2,11 +2,11 @@
 
 import math
 
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, hypot, log, log1p
-from boundwise._numerics.lanes import Lanes, minimum, sqrt, where
-from boundwise._numerics.law import isf
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, minimum, sqrt, where
 from boundwise._numerics.roots import solve
+from boundwise._numerics.special.law import isf
 from boundwise._truncated import interval
 from boundwise._truncated.anchored import mass
 from boundwise._truncated.selection import (

@@ -100,7 +100,7 @@ def _call(command: Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
     if command.__module__ == __name__ or not command.__module__.startswith("boundwise."):
         command(*args, **kwargs)  # help and the like, which need not wait for Numba to load
         return
-    from boundwise._numerics.compiler import on_compile
+    from boundwise._numerics.engine.compiler import on_compile
 
     announce = functools.cache(lambda: tell("compiling for this machine; later runs reuse it"))
     on_compile.append(announce)

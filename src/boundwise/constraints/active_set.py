@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from boundwise._numerics.compiler import compiled, jitable
+from boundwise._numerics.engine.compiler import compiled, jitable
 
 ROUNDING = 16 * np.finfo(float).eps
 # These are violations, relative to the worst one at z = 0.

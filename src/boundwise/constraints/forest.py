@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.compiler import compiled, jitable
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.engine.compiler import compiled, jitable
+from boundwise._numerics.engine.threads import in_slices
 from boundwise.constraints.isotonic import as_rows, isotonic
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from boundwise._numerics.compiler import compiled, jitable
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.engine.compiler import compiled, jitable
+from boundwise._numerics.engine.threads import in_slices
 
 
 def isotonic(x: Any, weights: Any) -> Any:

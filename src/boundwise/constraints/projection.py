@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.engine.threads import in_slices
 from boundwise.constraints import active_set
 
 ROUNDING = active_set.ROUNDING

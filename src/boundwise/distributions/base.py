@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, as_floats, within_range
 from boundwise._immutable import Immutable, brief
+from boundwise._numerics.engine.runner import shape_of, take_rows
 from boundwise._numerics.extremes import extremes
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import shape_of, take_rows
 
 Shape: TypeAlias = tuple[int, ...]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None

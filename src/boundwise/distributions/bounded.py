@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.lanes import Kernel
-from boundwise._numerics.runner import fill_gaps, missing_rows
+from boundwise._numerics.engine.lanes import Kernel
+from boundwise._numerics.engine.runner import fill_gaps, missing_rows
 from boundwise.distributions.base import Interval
 from boundwise.distributions.integrated import Integrated
 from boundwise.distributions.shortest import shortest_by_newton

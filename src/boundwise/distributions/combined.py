@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.runner import take_rows
+from boundwise._numerics.engine.runner import take_rows
 from boundwise.distributions.base import Distribution, Interval, Shape
 
 

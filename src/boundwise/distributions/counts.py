@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
+from boundwise._numerics.engine.runner import missing_rows
 from boundwise._numerics.integers import first_where
-from boundwise._numerics.logit_beta import ENDLESS
-from boundwise._numerics.runner import missing_rows
+from boundwise._numerics.special.logit_beta import ENDLESS
 from boundwise._truncated import natural
 from boundwise._truncated.natural import Natural, Window
 from boundwise.distributions.base import Distribution, Interval, Shape

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import logit_beta, logit_beta_tails
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import exp, expm1, log, log1p, log_add
-from boundwise._numerics.lanes import Lanes, any_of, minimum, sqrt, where
-from boundwise._numerics.logit_beta import ENDLESS, Law
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, minimum, sqrt, where
+from boundwise._numerics.engine.runner import run
+from boundwise._numerics.special import logit_beta, logit_beta_tails
+from boundwise._numerics.special.logit_beta import ENDLESS, Law
 from boundwise._truncated import natural
 from boundwise.distributions.base import Interval
 from boundwise.distributions.bounded import Bounded

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
 from boundwise.distributions.base import Distribution, Seed, Shape
 from boundwise.distributions.coordinates import as_vectors, weights_of

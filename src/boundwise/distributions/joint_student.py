@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise.constraints.projection import as_lines, cholesky
 from boundwise.constraints.region import covariance
 from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape

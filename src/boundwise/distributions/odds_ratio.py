@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import logit_beta
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import exp, log_add
-from boundwise._numerics.lanes import Lanes, minimum, sqrt
-from boundwise._numerics.logit_beta import Law
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, minimum, sqrt
 from boundwise._numerics.quadrature import integrate
+from boundwise._numerics.special import logit_beta
+from boundwise._numerics.special.logit_beta import Law
 from boundwise._truncated.natural import Natural, Window, density, noise_at
 from boundwise.distributions.base import Interval
 from boundwise.distributions.bounded import Bounded

@@ -12,7 +12,7 @@ from boundwise import _checks as checks
 from boundwise._errors import UnsupportedError
 from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Moments, Sample
-from boundwise._truncated.order_batch import Orders, pooled_tail_index
+from boundwise._truncated.order.standardised import Orders, pooled_tail_index
 from boundwise.constraints.extent import contrast_range
 from boundwise.constraints.forest import Forest, forest_of
 from boundwise.constraints.region import Parts, Region

@@ -9,7 +9,7 @@ import numpy as np
 from boundwise._numerics.legendre import NODES, ORDER, WEIGHTS, to_powers
 from boundwise._truncated import pieces, scales
 from boundwise._truncated.cloud import Cloud
-from boundwise._truncated.order_batch import Orders
+from boundwise._truncated.order.standardised import Orders
 from boundwise.distributions.contrasts import Contrasts, Source
 
 _PARTS = 128  # no part of a panel holds more than one in this many of the mass

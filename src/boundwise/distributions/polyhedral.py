@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.threads import in_slices
-from boundwise._truncated import polytope
+from boundwise._numerics.engine.threads import in_slices
 from boundwise._truncated.batch import Batch, Moments, Sample
-from boundwise._truncated.polyhedron import Sampler
-from boundwise._truncated.polyhedron_moments import Summary
+from boundwise._truncated.polyhedron import polytope
+from boundwise._truncated.polyhedron.moments import Summary
+from boundwise._truncated.polyhedron.sampler import Sampler
 from boundwise.constraints.extent import contrast_range
 from boundwise.constraints.projection import unit_rows
 from boundwise.constraints.region import MOST_PARAMETERS, Parts, Region, rows_of

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.runner import map_rows
-from boundwise._truncated import radial
-from boundwise._truncated.components import Point
-from boundwise._truncated.mixtures import Latent, Mixture
-from boundwise._truncated.radial_coordinate import Coordinate
-from boundwise._truncated.tilted import Tilted
-from boundwise._truncated.weights import Ends
+from boundwise._numerics.engine.runner import map_rows
+from boundwise._truncated.priors import ball_vector as radial
+from boundwise._truncated.priors.ball_coordinate import Coordinate
+from boundwise._truncated.priors.components import Point
+from boundwise._truncated.priors.mixtures import Latent, Mixture
+from boundwise._truncated.priors.tilted import Tilted
+from boundwise._truncated.priors.weights import Ends
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Seed, Shape
 from boundwise.distributions.coordinates import as_vectors, one_contrast

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.runner import run
 from boundwise._truncated import natural
 from boundwise._truncated.natural import Natural
 from boundwise.distributions.base import Interval, Shape

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._immutable import Immutable
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._truncated.batch import Batch
 from boundwise.constraints.projection import as_lines
 from boundwise.distributions.base import Shape

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.blocks import in_blocks
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.integrated import Integrated
 

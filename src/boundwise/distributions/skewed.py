@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._numerics.compiler import jitable
 from boundwise._numerics.density import Density, Weight
-from boundwise._numerics.lanes import Kernel, Lanes
-from boundwise._numerics.runner import fill_gaps, interpret, run
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Kernel, Lanes
+from boundwise._numerics.engine.runner import fill_gaps, interpret, run
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._truncated import selection, skew_normal, skew_power, skew_student
 from boundwise._truncated.anchored import mass
 from boundwise._truncated.selection import Recipe, Selection

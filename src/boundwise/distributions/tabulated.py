@@ -12,8 +12,8 @@ from boundwise._errors import UnsupportedError
 from boundwise._numerics import panels
 from boundwise._numerics.batches import CHUNK, over_rows
 from boundwise._numerics.cumulative import Cumulative, table_of
+from boundwise._numerics.engine.runner import map_rows, missing_rows, pick, shape_of
 from boundwise._numerics.panels import Law, Layout
-from boundwise._numerics.runner import map_rows, missing_rows, pick, shape_of
 from boundwise._numerics.steps import Steps
 from boundwise.distributions.base import Distribution, Interval, Shape
 

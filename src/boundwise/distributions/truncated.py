@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, common_shape, degrees_of_freedom, finite, positive
-from boundwise._numerics.compiler import jitable
-from boundwise._numerics.lanes import Lanes
-from boundwise._numerics.runner import fill_gaps, run
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes
+from boundwise._numerics.engine.runner import fill_gaps, run
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._truncated import heavy_moments, interval
 from boundwise._truncated.interval import Cut
 from boundwise.constraints.elementwise import Between

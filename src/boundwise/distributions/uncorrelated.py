@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.runner import run
 from boundwise._truncated import cloud, interval
 from boundwise._truncated.batch import Batch, Moments, Sample, log_student
 from boundwise._truncated.interval import Cut

@@ -7,12 +7,12 @@ from typing import Any, cast
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.runner import map_rows, run
+from boundwise._numerics.engine.runner import map_rows, run
 from boundwise._problem import Problem, theta_at
 from boundwise._truncated import ball
-from boundwise._truncated.components import SMALLEST_RADIUS
-from boundwise._truncated.mixtures import MEAN, Latent, Mixture, Prior, Single
-from boundwise._truncated.tilted import Tilted
+from boundwise._truncated.priors.components import SMALLEST_RADIUS
+from boundwise._truncated.priors.mixtures import MEAN, Latent, Mixture, Prior, Single
+from boundwise._truncated.priors.tilted import Tilted
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import one_contrast

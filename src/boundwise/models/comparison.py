@@ -8,9 +8,9 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._immutable import Immutable
-from boundwise._numerics import law
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import run
+from boundwise._numerics.special import law
 from boundwise._problem import Other, Problem
 from boundwise.models.model import Model
 from boundwise.models.scalar_fit import ScalarFit

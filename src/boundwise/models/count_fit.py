@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.blocks import in_blocks
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.repeated import repeat
 from boundwise.losses import Alpha, PointLoss, Power

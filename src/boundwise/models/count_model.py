@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.runner import shape_of
+from boundwise._numerics.engine.runner import shape_of
 from boundwise.distributions.base import Interval, Seed
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
 from boundwise.models.count_fit import LARGEST_COUNT, CountFit
 from boundwise.models.count_world import World, true_background, true_rates
 from boundwise.models.fit import checked_coverage, require_loss
 from boundwise.models.model import Model
-from boundwise.risk.chebyshev import Approx
+from boundwise.risk.averaging.adaptive import Approx
 from boundwise.risk.counts import divergence
 from boundwise.risk.results import Coverage, Risk
 from boundwise.risk.search import both_ends, first_excess

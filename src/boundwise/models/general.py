@@ -8,7 +8,7 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._problem import Other, Problem
-from boundwise._truncated.mixtures import Mixture
+from boundwise._truncated.priors.mixtures import Mixture
 from boundwise.constraints.ball import Ball
 from boundwise.constraints.box import Box
 from boundwise.constraints.elementwise import Between

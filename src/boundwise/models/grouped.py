@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._errors import InvalidRowError
-from boundwise._numerics.compiler import compiled
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.engine.compiler import compiled
+from boundwise._numerics.engine.threads import in_slices
 from boundwise.constraints.parameters import checked_names, listed, name_of
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._problem import of_second
-from boundwise._truncated.components import Point
-from boundwise._truncated.mixtures import Latent
+from boundwise._truncated.priors.components import Point
+from boundwise._truncated.priors.mixtures import Latent
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.tabulated import Placed, Tabulated
 from boundwise.distributions.truncated import normal_about

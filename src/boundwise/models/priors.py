@@ -8,9 +8,9 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise._errors import UnsupportedError
 from boundwise._numerics import panels
-from boundwise._truncated.components import HalfLine, Point, Segment, Solid, Sphere
-from boundwise._truncated.mixtures import Mixture, Prior, Single
-from boundwise._truncated.weights import Ends, given
+from boundwise._truncated.priors.components import HalfLine, Point, Segment, Solid, Sphere
+from boundwise._truncated.priors.mixtures import Mixture, Prior, Single
+from boundwise._truncated.priors.weights import Ends, given
 from boundwise.constraints.ball import Ball
 from boundwise.constraints.box import Box
 from boundwise.constraints.elementwise import AtLeast, Between, Near

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._numerics.compiler import compiled
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.engine.compiler import compiled
+from boundwise._numerics.engine.threads import in_slices
 
 
 def mean_and_spread(values: ArrayLike) -> tuple[Values, Values, Values]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._problem import EstimatedScale, Other, Problem
 from boundwise.constraints.ball import Ball
 from boundwise.constraints.base import Constraint

@@ -11,8 +11,8 @@ import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._numerics.engine.runner import take_rows
 from boundwise._numerics.extremes import extremes
-from boundwise._numerics.runner import take_rows
 from boundwise._problem import Problem, of_difference, of_second
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import Independent, checked_index, is_index

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.compiler import compiled, jitable
 from boundwise._numerics.elementary import exp, log
+from boundwise._numerics.engine.compiler import compiled, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, where
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.extremes import extremes
-from boundwise._numerics.lanes import Lanes, any_of, where
 from boundwise._numerics.quadrature import gauss_legendre
-from boundwise._numerics.runner import run
 from boundwise._truncated import ball
-from boundwise.risk import lattice
-from boundwise.risk.chebyshev import Approx
-from boundwise.risk.line import REACH
-from boundwise.risk.sampling import Sampling
+from boundwise.risk.averaging import lattice
+from boundwise.risk.averaging.adaptive import Approx
+from boundwise.risk.averaging.line import REACH
+from boundwise.risk.averaging.sampling import Sampling
 
 _MOST_LENGTHS = 640
 _ERROR = 1e-12  # of the affinity

@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.normal import LOG_ROOT_2PI
+from boundwise._numerics.special.normal import LOG_ROOT_2PI
 from boundwise.losses import Alpha
 from boundwise.risk.alpha_grid import Blurs, in_a_ball, on_a_line
-from boundwise.risk.chebyshev import Approx, Function, approx
+from boundwise.risk.averaging.adaptive import Approx, Function, approx
+from boundwise.risk.averaging.lengths import RadialSampling
+from boundwise.risk.averaging.line import REACH
+from boundwise.risk.averaging.sampling import Sampling
 from boundwise.risk.divergence import from_affinity, of_mre, weights
-from boundwise.risk.line import REACH
-from boundwise.risk.radial import RadialSampling
-from boundwise.risk.sampling import Sampling
 
 
 def after_seeing(sampling: Sampling, sd: Values, power: float = 1.0) -> tuple[Values, Values]:

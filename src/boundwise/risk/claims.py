@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import law, panels
-from boundwise._numerics.normal import LOG_ROOT_2PI
+from boundwise._numerics import panels
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.panels import Layout
-from boundwise._numerics.runner import run
+from boundwise._numerics.special import law
+from boundwise._numerics.special.normal import LOG_ROOT_2PI
 from boundwise._problem import Problem
-from boundwise._truncated.mixtures import AROUND
+from boundwise._truncated.priors.mixtures import AROUND
 from boundwise.rules import densities
 from boundwise.rules.any_prior import errors_of
 from boundwise.rules.estimates import maximum_likelihood

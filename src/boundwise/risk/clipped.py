@@ -5,10 +5,10 @@ With t the standard normal Z clipped to [a, b], E c(t) is E c(Z) plus a change a
 
 import math
 
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp
-from boundwise._numerics.lanes import Lanes, any_of, sqrt, where
-from boundwise._numerics.normal import normal_cdf, normal_pdf
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, sqrt, where
+from boundwise._numerics.special.normal import normal_cdf, normal_pdf
 
 
 @inlined

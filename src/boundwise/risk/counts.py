@@ -10,7 +10,7 @@ from boundwise._checks import Values, refuse
 from boundwise.distributions.base import Distribution, Seed, Shape
 from boundwise.losses import Alpha
 from boundwise.risk import simulation
-from boundwise.risk.chebyshev import Approx
+from boundwise.risk.averaging.adaptive import Approx
 from boundwise.risk.results import Method
 
 Score = Callable[[Sequence[Values], Any], Sequence[Values]]

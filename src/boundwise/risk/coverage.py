@@ -9,16 +9,16 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.normal import normal_cdf
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.runner import run
+from boundwise._numerics.special.normal import normal_cdf
 from boundwise.distributions.base import Interval
 from boundwise.losses import Absolute
 from boundwise.noise import Noise
-from boundwise.risk.chebyshev import Approx, Function
-from boundwise.risk.line import REACH, average_of_kinked
-from boundwise.risk.polar import Polar, Ray
-from boundwise.risk.roots import turning_point
-from boundwise.risk.sampling import Sampling
+from boundwise.risk.averaging.adaptive import Approx, Function
+from boundwise.risk.averaging.line import REACH, average_of_kinked
+from boundwise.risk.averaging.polar import Polar, Ray
+from boundwise.risk.averaging.sampling import Sampling
+from boundwise.risk.turning_point import turning_point
 
 Ends = Callable[[Values], Interval]
 Covered = tuple[Approx, Callable[[], Approx]]

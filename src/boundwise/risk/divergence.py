@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.normal import LOG_ROOT_2PI
+from boundwise._numerics.special.normal import LOG_ROOT_2PI
 from boundwise.losses import Alpha
-from boundwise.risk.chebyshev import Approx, Function
+from boundwise.risk.averaging.adaptive import Approx, Function
+from boundwise.risk.averaging.sampling import Sampling
 from boundwise.risk.point import Cost, quadratic_cost, reflected_cost
-from boundwise.risk.sampling import Sampling
 from boundwise.rules.dual import reflected_width
 
 _DENSITY_ERROR = 1e-9

@@ -10,8 +10,8 @@ from boundwise._numerics.extremes import extremes
 from boundwise._problem import Problem, of_difference
 from boundwise.distributions.base import Interval
 from boundwise.risk import point, search
-from boundwise.risk.chebyshev import Approx, Function, Table
-from boundwise.risk.sampling import Sampling
+from boundwise.risk.averaging.adaptive import Approx, Function, Table
+from boundwise.risk.averaging.sampling import Sampling
 from boundwise.rules.dual import correlation, require_known_scale
 from boundwise.rules.estimates import maximum_likelihood, squared_loss_estimate
 from boundwise.rules.named import Rule

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.extremes import extremes
-from boundwise._numerics.runner import run
 from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
 from boundwise.risk import clipped
-from boundwise.risk.chebyshev import Approx, Function, Table
-from boundwise.risk.line import REACH, average, average_of_kinked
-from boundwise.risk.roots import turning_point
-from boundwise.risk.sampling import Sampling
+from boundwise.risk.averaging.adaptive import Approx, Function, Table
+from boundwise.risk.averaging.line import REACH, average, average_of_kinked
+from boundwise.risk.averaging.sampling import Sampling
+from boundwise.risk.turning_point import turning_point
 
 # A rule's table, and the solver behind it, are good to about this.
 _RULE_ERROR = 1e-11

@@ -6,7 +6,7 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise.distributions.base import Interval, Shape
-from boundwise.risk.chebyshev import Approx, Function
+from boundwise.risk.averaging.adaptive import Approx, Function
 
 # Distances from a bound in standard errors. The last stands for infinity.
 _STEPS = np.r_[0:0.5:0.125, 0.5:6:0.25, 6, 7, 8, 10, 13, 18, 30, 100, 1e3]

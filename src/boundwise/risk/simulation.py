@@ -13,7 +13,7 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise.distributions.base import Seed, Shape
-from boundwise.risk.chebyshev import Approx
+from boundwise.risk.averaging.adaptive import Approx
 
 REPLICATES = 32
 PRECISION = 0.001

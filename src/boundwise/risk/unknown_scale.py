@@ -7,12 +7,12 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise.losses import PointLoss, is_squared
 from boundwise.noise import Noise
+from boundwise.risk.averaging.adaptive import Approx, Function
+from boundwise.risk.averaging.line import average
+from boundwise.risk.averaging.polar import Polar, Ray
+from boundwise.risk.averaging.sampling import Sampling
 from boundwise.risk.bayes_density import after_seeing
-from boundwise.risk.chebyshev import Approx, Function
-from boundwise.risk.line import average
 from boundwise.risk.point import cost_of, size_of
-from boundwise.risk.polar import Polar, Ray
-from boundwise.risk.sampling import Sampling
 
 
 def scale_ratio(df: Values, score: Values) -> Values:

@@ -7,15 +7,15 @@ import numpy as np
 
 from boundwise._checks import Values, refuse
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.compiler import jitable
 from boundwise._numerics.elementary import hypot
-from boundwise._numerics.lanes import Lanes, copysign, maximum, sqrt
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, copysign, maximum, sqrt
+from boundwise._numerics.engine.runner import run
 from boundwise._problem import Problem, geometry, of_difference, theta_at
-from boundwise._truncated.components import Point, Segment, Solid
-from boundwise._truncated.mixtures import EVIDENCE, MEAN, Latent, Mixture, Prior
-from boundwise._truncated.tilted import Tilted, Widths
-from boundwise._truncated.weights import Ends
+from boundwise._truncated.priors.components import Point, Segment, Solid
+from boundwise._truncated.priors.mixtures import EVIDENCE, MEAN, Latent, Mixture, Prior
+from boundwise._truncated.priors.tilted import Tilted, Widths
+from boundwise._truncated.priors.weights import Ends
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either
 from boundwise.distributions.tabulated import Placed, Tabulated

@@ -6,13 +6,13 @@ normal and the truth lies `below` and `above` standard errors of d from the ends
 
 import math
 
-from boundwise._numerics import law
-from boundwise._numerics.bivariate import orthant
-from boundwise._numerics.compiler import jitable
 from boundwise._numerics.elementary import log
-from boundwise._numerics.lanes import Lanes, any_of, maximum, minimum, where
-from boundwise._numerics.normal import normal_cdf, normal_pdf
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, maximum, minimum, where
 from boundwise._numerics.roots import solve
+from boundwise._numerics.special import law
+from boundwise._numerics.special.bivariate import orthant
+from boundwise._numerics.special.normal import normal_cdf, normal_pdf
 
 _OUT_OF_REACH = 40.0
 _SCAN = 16

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.compiler import jitable
 from boundwise._numerics.elementary import hypot
-from boundwise._numerics.lanes import Lanes, sqrt
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, sqrt
+from boundwise._numerics.engine.runner import run
 from boundwise._problem import (
     Future,
     Problem,

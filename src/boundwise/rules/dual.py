@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.compiler import inlined
-from boundwise._numerics.lanes import Lanes
-from boundwise._numerics.runner import run
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.engine.compiler import inlined
+from boundwise._numerics.engine.lanes import Lanes
+from boundwise._numerics.engine.runner import run
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._problem import Problem, geometry
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.truncated import normal_about

@@ -1,9 +1,9 @@
 """The point estimates that have closed forms."""
 
 from boundwise._checks import Values
-from boundwise._numerics.compiler import jitable
-from boundwise._numerics.lanes import Lanes
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes
+from boundwise._numerics.engine.runner import run
 from boundwise._problem import Problem, posterior_cut, restricted_mle, theta_at
 from boundwise._truncated import interval
 

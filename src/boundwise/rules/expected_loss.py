@@ -7,7 +7,7 @@ import numpy as np
 
 from boundwise._checks import Values, row_at
 from boundwise._numerics.batches import CHUNK
-from boundwise._numerics.blocks import in_blocks
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.expectation import log_mean
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.roots import solve

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import clip, exp, exp_remainder, expm1, log
-from boundwise._numerics.lanes import Lanes, Mask, any_of, maximum, minimum, where
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, Mask, any_of, maximum, minimum, where
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.quadrature import gauss_legendre
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import run
 from boundwise._problem import Future, Problem, selection_of
 from boundwise._truncated.anchored import Anchored, anchored, mass, moments
 from boundwise._truncated.selection import Selection, given, truncated_part

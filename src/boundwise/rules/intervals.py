@@ -7,12 +7,12 @@ import numpy as np
 
 from boundwise._checks import Values, refuse
 from boundwise._errors import UnsupportedError
-from boundwise._numerics import law
-from boundwise._numerics.compiler import jitable
 from boundwise._numerics.elementary import clip
-from boundwise._numerics.lanes import Lanes, maximum, minimum, where
-from boundwise._numerics.runner import run
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, maximum, minimum, where
+from boundwise._numerics.engine.runner import run
+from boundwise._numerics.special import law
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._problem import (
     Other,
     Problem,

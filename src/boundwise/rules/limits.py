@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values, as_floats, refuse
-from boundwise._numerics import law
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, exp_remainder, expm1, hypot, log, log_add
-from boundwise._numerics.lanes import Lanes, sqrt
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, sqrt
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.quadrature import find_peak, integrate
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import run
+from boundwise._numerics.special import law
 from boundwise._problem import Problem
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.rules.estimates import raw_estimate

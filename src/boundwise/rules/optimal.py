@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from boundwise._checks import Values, refuse
-from boundwise._numerics.blocks import in_blocks
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.blocks import in_blocks
+from boundwise._numerics.engine.runner import run
 from boundwise._problem import EstimatedScale, Future, Problem, of_difference, selection_of
 from boundwise._truncated.selection import Recipe, Selection, as_given
 from boundwise.distributions.skewed import GeneralisedSkewNormal, built, offset_law

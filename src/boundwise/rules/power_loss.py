@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import exp, expm1, log, log_add
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Kernel, Lanes, any_of, minimum, where
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.expectation import log_integral
-from boundwise._numerics.lanes import Kernel, Lanes, any_of, minimum, where
-from boundwise._numerics.law import decay
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.quadrature import find_peak, integrate
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import run
+from boundwise._numerics.special.law import decay
 from boundwise._truncated.selection import Selection, log_kernel
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.bounded import Bounded

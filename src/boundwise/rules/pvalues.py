@@ -6,10 +6,10 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics import law
-from boundwise._numerics.compiler import jitable
-from boundwise._numerics.lanes import Lanes, any_of, maximum, where
-from boundwise._numerics.runner import largest, run, shape_of
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, maximum, where
+from boundwise._numerics.engine.runner import largest, run, shape_of
+from boundwise._numerics.special import law
 from boundwise._problem import Problem, sampling_cut
 from boundwise._truncated.interval import standardise
 

@@ -2,12 +2,12 @@
 
 import math
 
-from boundwise._numerics import law
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import log
-from boundwise._numerics.lanes import Lanes, maximum, minimum, sqrt, where
-from boundwise._numerics.normal import normal_cdf, normal_pdf
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, maximum, minimum, sqrt, where
 from boundwise._numerics.roots import solve
+from boundwise._numerics.special import law
+from boundwise._numerics.special.normal import normal_cdf, normal_pdf
 from boundwise._truncated import interval
 from boundwise._truncated.interval import Cut
 

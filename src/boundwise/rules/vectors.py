@@ -6,8 +6,8 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.normal import normal_cdf
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.runner import run
+from boundwise._numerics.special.normal import normal_cdf
 from boundwise._problem import Problem, theta_at
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Interval

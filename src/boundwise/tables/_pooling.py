@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from boundwise._numerics.compiler import entry_point
+from boundwise._numerics.engine.compiler import entry_point
 from boundwise.tables._rows import Floats
 
 Indices = NDArray[np.integer[Any]]

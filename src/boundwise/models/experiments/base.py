@@ -14,8 +14,8 @@ from boundwise.distributions.base import Interval, Shape
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.experiments.question import Question
 from boundwise.models.fit import Fit
+from boundwise.risk.averaging.adaptive import Approx
 from boundwise.risk.case import Setting
-from boundwise.risk.chebyshev import Approx
 from boundwise.risk.coverage import Covered
 from boundwise.rules.named import PlugIn, Rule
 

@@ -14,9 +14,9 @@ from boundwise.models.experiments.base import Experiment
 from boundwise.models.experiments.question import Question
 from boundwise.models.fit import Fit
 from boundwise.models.samples import TwoSample
+from boundwise.risk.averaging.sampling import Sampling
 from boundwise.risk.bayes_density import after_seeing, true_spread_after
 from boundwise.risk.case import Setting
-from boundwise.risk.sampling import Sampling
 
 _FURTHEST = 1e13
 _NEAR_ENOUGH = f"finite, and within {_FURTHEST:g} standard errors of 0"

@@ -17,10 +17,11 @@ from boundwise.models.experiments.samples import SampleExperiment
 from boundwise.models.fit import Fit
 from boundwise.models.scalar_fit import ScalarFit
 from boundwise.noise import Normal
-from boundwise.risk import bayes_density, coverage, divergence, point, radius, unknown_scale
-from boundwise.risk.chebyshev import Approx, Function
+from boundwise.risk import bayes_density, coverage, divergence, point, unknown_scale
+from boundwise.risk.averaging import radius
+from boundwise.risk.averaging.adaptive import Approx, Function
+from boundwise.risk.averaging.polar import DF_RANGE
 from boundwise.risk.coverage import Covered
-from boundwise.risk.polar import DF_RANGE
 from boundwise.rules.named import PlugIn, Rule
 
 

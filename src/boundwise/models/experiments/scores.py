@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.normal import LOG_ROOT_2PI
+from boundwise._numerics.special.normal import LOG_ROOT_2PI
 from boundwise.distributions.base import Shape
 from boundwise.losses import Alpha, PointLoss
 from boundwise.models.conflict import quietly

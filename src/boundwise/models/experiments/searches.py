@@ -15,7 +15,7 @@ from boundwise.models.experiments.measures import CoverageOf, RiskOf
 from boundwise.models.experiments.question import Question
 from boundwise.models.samples import OneSample, TwoSample
 from boundwise.risk import search
-from boundwise.risk.chebyshev import Approx
+from boundwise.risk.averaging.adaptive import Approx
 from boundwise.risk.expansion import Expansion, require_named
 from boundwise.risk.results import Coverage, Risk
 from boundwise.rules.any_prior import Errors

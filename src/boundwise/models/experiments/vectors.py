@@ -22,12 +22,13 @@ from boundwise.models.experiments.samples import SampleExperiment
 from boundwise.models.experiments.scalar import ScalarExperiment
 from boundwise.models.fit import Fit
 from boundwise.models.vector_fit import for_each_coordinate
-from boundwise.risk import divergence, surface
+from boundwise.risk import divergence
+from boundwise.risk.averaging import surface
+from boundwise.risk.averaging.adaptive import Approx, Function
+from boundwise.risk.averaging.lengths import RadialSampling
+from boundwise.risk.averaging.sampling import Sampling
 from boundwise.risk.case import Setting
-from boundwise.risk.chebyshev import Approx, Function
 from boundwise.risk.coverage import Covered
-from boundwise.risk.radial import RadialSampling
-from boundwise.risk.sampling import Sampling
 from boundwise.rules.intervals import credible
 from boundwise.rules.named import PlugIn, Rule, Stein
 

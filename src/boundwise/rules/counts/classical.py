@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import logit_beta_tails
-from boundwise._numerics.runner import run
+from boundwise._numerics.engine.runner import run
+from boundwise._numerics.special import logit_beta_tails
 from boundwise.distributions.base import Interval
 from boundwise.rules.counts import fourfold
 from boundwise.rules.counts.problem import Counts, Sample

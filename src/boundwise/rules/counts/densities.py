@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boundwise._checks import Values, refuse
-from boundwise._numerics.logit_beta import ENDLESS
+from boundwise._numerics.special.logit_beta import ENDLESS
 from boundwise._truncated import natural
 from boundwise._truncated.interval import Cut
 from boundwise._truncated.natural import OPEN, Natural, Window

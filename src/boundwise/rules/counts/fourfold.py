@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics import logit_beta, logit_beta_tails
-from boundwise._numerics.compiler import inlined, jitable
 from boundwise._numerics.elementary import clip, exp, hypot, log1p
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, copysign, maximum, minimum, sqrt, where
+from boundwise._numerics.engine.runner import largest, run, take_rows
 from boundwise._numerics.integers import first_where
-from boundwise._numerics.lanes import Lanes, any_of, copysign, maximum, minimum, sqrt, where
-from boundwise._numerics.logit_beta import ENDLESS, Law
 from boundwise._numerics.roots import solve
-from boundwise._numerics.runner import largest, run, take_rows
+from boundwise._numerics.special import logit_beta, logit_beta_tails
+from boundwise._numerics.special.logit_beta import ENDLESS, Law
 
 _OVERWHELMING = 1e290
 _OUT_OF_REACH = 2e10

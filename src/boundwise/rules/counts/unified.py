@@ -13,8 +13,8 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._numerics.integers import first_where
-from boundwise._numerics.logit_beta import ENDLESS
 from boundwise._numerics.roots import solve
+from boundwise._numerics.special.logit_beta import ENDLESS
 from boundwise.distributions.base import Interval
 from boundwise.distributions.counts import PluggedIn, Trials
 from boundwise.rules.counts.problem import Counts

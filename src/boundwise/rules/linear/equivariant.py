@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._problem import EstimatedScale, Problem
 from boundwise.distributions.joint_student import JointStudent
 from boundwise.rules.linear.problem import LinearProblem

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.student import LARGEST_DF
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise.constraints.extent import contrast_range, parameter_ranges
 from boundwise.constraints.forest import is_common
 from boundwise.distributions.base import Interval

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from boundwise._numerics.compiler import compiled, jitable
 from boundwise._numerics.elementary import exp
-from boundwise._numerics.threads import in_slices
+from boundwise._numerics.engine.compiler import compiled, jitable
+from boundwise._numerics.engine.threads import in_slices
 
 MOST_GROUPS = 60
 """Time grows with the cube of the number of groups."""

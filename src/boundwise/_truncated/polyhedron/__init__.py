@@ -1,0 +1,1 @@
+"""Correlated estimates under any linear constraints, by simulation."""

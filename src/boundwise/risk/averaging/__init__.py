@@ -1,0 +1,1 @@
+"""Integrals and averages over repeated data, from which the exact risks are built."""
