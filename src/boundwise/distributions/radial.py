@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.engine.runner import map_rows
-from boundwise._truncated.priors import ball_vector as radial
+from boundwise._truncated.priors import ball_vector
 from boundwise._truncated.priors.ball_coordinate import Coordinate
 from boundwise._truncated.priors.components import Point
 from boundwise._truncated.priors.mixtures import Latent, Mixture
@@ -44,7 +44,7 @@ class Radial(JointDistribution):
 
     @cached_property
     def _moments(self) -> list[Values]:
-        return [np.asarray(moment)[..., None] for moment in radial.moments(self._law)]
+        return [np.asarray(moment)[..., None] for moment in ball_vector.moments(self._law)]
 
     @cached_property
     def _log_total(self) -> Values:
@@ -73,16 +73,16 @@ class Radial(JointDistribution):
             raise UnsupportedError("A distribution on the surface of a ball has no density.")
         dimension = self._centre.shape[-1]
         vectors = as_vectors("x", x, dimension), self._centre, self._axis
-        along, across = radial.split(*vectors, self._scale[..., 0])
+        along, across = ball_vector.split(*vectors, self._scale[..., 0])
         log_volume = dimension * np.log(self._scale[..., 0])
-        return radial.log_density(self._law, along, across) - self._log_total - log_volume
+        return ball_vector.log_density(self._law, along, across) - self._log_total - log_volume
 
     def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
         generator, law, dimension = np.random.default_rng(rng), self._law, self._centre.shape[-1]
         lengths = Tabulated._unchecked(Placed(law, np.zeros(self.shape)))
         z = lengths.rvs(size, rng=generator)
         radius = np.maximum(law.anchor + z, 0.0)
-        turn = radial.draw_turn(np.asarray(radius * (law.d / law.kappa)), dimension, generator)
+        turn = ball_vector.draw_turn(np.asarray(radius * (law.d / law.kappa)), dimension, generator)
         u = np.asarray(z - radius * turn)[..., None] * self._axis
         if dimension > 1:
             aside = generator.standard_normal(u.shape)
