@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.lanes import Kernel
-from boundwise._numerics.engine.runner import fill_gaps, missing_rows
+from boundwise._numerics.engine.runner import missing_rows
 from boundwise.distributions.base import Interval
 from boundwise.distributions.integrated import Integrated
 from boundwise.distributions.shortest import shortest_by_newton
@@ -63,11 +62,3 @@ class Bounded(Integrated):
         """A support, as one pair of ends for each row."""
         missing = missing_rows(self._parameters)
         return Interval(*(np.where(missing, np.nan, end)[()] for end in (lower, upper)))
-
-    def _or_integrated(self, quick: Values, method: Kernel, *arguments: Values) -> Values:
-        """A closed form, with this class's `method` in the rows where it gave up."""
-
-        def careful(rows: object, *given: Values) -> Values:
-            return method(self._unchecked(rows), *given)
-
-        return fill_gaps(quick, careful, self._parameters, *arguments)

@@ -10,6 +10,8 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._numerics.density import Density
 from boundwise._numerics.engine.blocks import in_blocks
+from boundwise._numerics.engine.lanes import Kernel
+from boundwise._numerics.engine.runner import fill_gaps
 from boundwise.distributions.base import Distribution, Interval
 
 _BLOCK = 2**15
@@ -20,11 +22,7 @@ def _blockwise(method: Callable[..., Values]) -> Callable[..., Values]:
 
     @wraps(method)
     def blocked(self: "Integrated", *arguments: Values) -> Values:
-        def some(parameters: Any, *given: Values) -> Values:
-            is_same = parameters is self._parameters or not self.shape
-            return method(self if is_same else self._unchecked(parameters), *given)
-
-        return in_blocks(some, self._parameters, *arguments, size=_BLOCK)
+        return in_blocks(self._on_rows(method), self._parameters, *arguments, size=_BLOCK)
 
     return blocked
 
@@ -56,6 +54,19 @@ class Integrated(Distribution):
     @cached_property
     def _density(self) -> Density:
         return self._make_density()
+
+    def _on_rows(self, method: Kernel) -> Kernel:
+        """`method` as a function of some rows of the parameters, and then of its own arguments."""
+
+        def on_rows(parameters: Any, *arguments: Values) -> Any:
+            is_same = parameters is self._parameters or not self.shape
+            return method(self if is_same else self._unchecked(parameters), *arguments)
+
+        return on_rows
+
+    def _or_integrated(self, quick: Values, method: Kernel, *arguments: Values) -> Values:
+        """A closed form, with `method` in the rows where it gave up."""
+        return fill_gaps(quick, self._on_rows(method), self._parameters, *arguments)
 
     def _variable_at(self, y: Values) -> tuple[Values, Values]:
         location, scale = self._location_and_scale()

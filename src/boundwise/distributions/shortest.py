@@ -19,11 +19,7 @@ def shortest_by_newton(law: Integrated, level: Values) -> Interval:
 
     Rows in which it does not settle, as on a cliff or a flat top, take the general search.
     """
-
-    def some(parameters: Any, levels: Values) -> Any:
-        return _ends(law if parameters is law._parameters else law._unchecked(parameters), levels)
-
-    return Interval(*in_blocks(some, law._parameters, level, size=2**14))
+    return Interval(*in_blocks(law._on_rows(_ends), law._parameters, level, size=2**14))
 
 
 def _ends(law: Integrated, level: Values) -> Any:

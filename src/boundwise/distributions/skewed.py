@@ -90,12 +90,7 @@ class Skewed(Integrated):
 
     def _fast(self, kernel: Kernel, careful: Kernel, *arguments: Any) -> Values:
         """`kernel(*arguments)`, with the method `careful` on the rows that it gives up on."""
-
-        def by_quadrature(*rows: Any) -> Values:
-            return careful(self._unchecked(rows[-1]), *rows[:-1])
-
-        results = run(kernel, *arguments, self._parameters)
-        return fill_gaps(results, by_quadrature, *arguments, self._parameters)
+        return self._or_integrated(run(kernel, *arguments, self._parameters), careful, *arguments)
 
     def _log_density(self, y: Values) -> Values:
         if self._has_power(1):

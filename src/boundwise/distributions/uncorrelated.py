@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._numerics.engine.runner import run
+from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._truncated import cloud, interval
 from boundwise._truncated.batch import Batch, Moments, Sample, log_student
 from boundwise._truncated.interval import Cut
@@ -62,7 +63,7 @@ def _split(matrix: Any, batch: Batch) -> Split:
         origin = origin + np.einsum("rij,rj->ri", loadings, (top - origin @ matrix.T) / lengths)
     free = spread - loadings @ normals
     free[np.abs(free) < 1e-14 * batch.se[..., None]] = 0.0
-    df = np.minimum(batch.df, 1e100)[:, None] if (batch.df < KNOWN).any() else batch.df_each
+    df = np.minimum(batch.df, LARGEST_DF)[:, None] if (batch.df < KNOWN).any() else batch.df_each
     centre, lower, upper = ((part - top) / lengths for part in (values, batch.lower, batch.upper))
     return Split(origin, loadings, free, Cut(centre, 1.0, lower, upper, df), lengths)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -135,21 +135,15 @@ class Sampling:
             value, error = approx(f(d))
             return Approx(value - origin, error + 1e-15 * (abs(value) + abs(d) * (size / reach)))
 
-        built: list[Function] = []
-
-        def build() -> Function:
+        @cache
+        def built() -> Function:
             low, high = extremes(at)
             if not low - reach < high + reach:
                 return f
             table = Table(from_origin, self._mesh(*self.window(low, high, reach)), 1e-2 * size)
             return table if origin == 0 else lambda d: table(d) + origin
 
-        def read(d: Values) -> Values:
-            if not built:
-                built.append(build())
-            return built[0](d)
-
-        return read
+        return lambda d: built()(d)
 
     def curve(self, f: Function, at: Values) -> Approx:
         """`f(at)`. A risk is smooth, so a long curve of one model is read from a table."""
