@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from traceback import walk_stack
 from typing import Any
 
 Row = int | tuple[int, ...] | None
@@ -31,9 +32,8 @@ class ConflictWarning(UserWarning):
     """The data contradict the constraint, so the results look more precise than they are."""
 
 
-def warn_caller(message: str, category: type[Warning]) -> None:
-    """Blame the first caller outside the package, however this point was reached."""
-    depth = 1
-    while sys._getframe(depth).f_globals.get("__name__", "").startswith("boundwise."):
-        depth += 1
-    warnings.warn(message, category, stacklevel=depth + 1)
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Blame the line that called into the package, whatever decorators lie between."""
+    names = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe())]
+    outermost = max(depth for depth, name in enumerate(names) if name.startswith("boundwise."))
+    warnings.warn(message, category, stacklevel=outermost + 2)

@@ -44,7 +44,7 @@ def test_mass_and_mean_keep_relative_accuracy(dimension):
         found = run(ball.mass_and_shrinkage, radius, distance, dimension, outputs=2)
         assert_allclose(found[0], float(expected[0]), rtol=1e-13, atol=1e-13)
         assert_allclose(found[1], float(expected[1]), rtol=1e-13)
-        outside = run(ball.mass_outside, radius, distance, dimension)
+        outside = ball.mass_outside(radius, distance, dimension)
         assert_allclose(outside, float(expected[2]), rtol=1e-11)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from boundwise._numerics.chebyshev import COUNT
-from boundwise._numerics.engine.runner import map_rows, missing_rows, pick, shape_of
+from boundwise._numerics.engine.arguments import map_rows, missing_rows, pick, shape_of
 from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.interpolation import interpolate
 from boundwise._numerics.quadrature import Floats

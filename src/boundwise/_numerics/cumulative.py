@@ -8,8 +8,8 @@ import numpy as np
 from boundwise._numerics import chebyshev, panels
 from boundwise._numerics.chebyshev import evaluate
 from boundwise._numerics.elementary import clip
+from boundwise._numerics.engine.arguments import map_rows, pick
 from boundwise._numerics.engine.compiler import compiled, jitable
-from boundwise._numerics.engine.runner import map_rows, pick
 from boundwise._numerics.panels import Law
 from boundwise._numerics.quadrature import Floats
 from boundwise._numerics.roots import solve

@@ -1,11 +1,11 @@
 """Tails, quantiles and moments of a unimodal density that is known only up to a constant."""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from boundwise._immutable import cached_property
 from boundwise._numerics.engine.compiler import inlined
 from boundwise._numerics.engine.lanes import Kernel, Lanes, where
 from boundwise._numerics.engine.runner import run

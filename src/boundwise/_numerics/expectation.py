@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boundwise._numerics import panels
-from boundwise._numerics.engine.runner import map_rows, shape_of
+from boundwise._numerics.engine.arguments import map_rows, shape_of
 from boundwise._numerics.panels import Layout
 
 Function = Callable[[Any], Any]

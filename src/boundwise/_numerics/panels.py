@@ -12,7 +12,7 @@ import numpy as np
 
 from boundwise._numerics import chebyshev
 from boundwise._numerics.batches import over_rows
-from boundwise._numerics.engine.runner import pick, shape_of
+from boundwise._numerics.engine.arguments import pick, shape_of
 from boundwise._numerics.quadrature import Floats
 
 TOLERANCE = 2e-12

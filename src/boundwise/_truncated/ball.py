@@ -5,10 +5,13 @@ whole number from 1 up.
 """
 
 import math
+from functools import partial
 
+from boundwise._checks import Values
 from boundwise._numerics.elementary import exp, hypot, log, log1p
 from boundwise._numerics.engine.compiler import inlined, jitable
 from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
+from boundwise._numerics.engine.runner import fill_gaps, run
 from boundwise._numerics.quadrature import integrate
 from boundwise._numerics.special.bessel import log_bessel, mean_cosine
 
@@ -102,9 +105,22 @@ def log_mass(radius: Lanes, distance: Lanes, dimension: Lanes) -> Lanes:
     return minimum(scaled - 0.5 * outside * outside, 0.0)
 
 
-@jitable
-def mass_outside(radius: Lanes, distance: Lanes, dimension: Lanes) -> Lanes:
+def mass_outside(radius: Values, distance: Values, dimension: float) -> Values:
     """The probability outside the ball, with relative accuracy however small it is."""
+    ball = radius, distance, dimension
+    return fill_gaps(run(_outside_by_series, *ball), partial(run, _outside_by_quadrature), *ball)
+
+
+@jitable
+def _outside_by_series(radius: Lanes, distance: Lanes, dimension: Lanes) -> Lanes:
+    """NaN where the subtraction would cancel, or the series is long."""
+    short = (radius < 8.0) & (distance < 8.0) & (dimension < 30.0)
+    chance = 1.0 - exp(log_mass(where(short, radius, math.nan), distance, dimension))
+    return where(short & (chance > 0.02), chance, math.nan)
+
+
+@jitable
+def _outside_by_quadrature(radius: Lanes, distance: Lanes, dimension: Lanes) -> Lanes:
     gap = radius - distance
     whole = gap > _CERTAIN + sqrt(dimension)
     past, log_side, _ = _smaller_side(where(whole, math.nan, radius), distance, dimension)

@@ -7,9 +7,10 @@ import numpy as np
 
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import clip, exp
+from boundwise._numerics.engine.arguments import take_rows
 from boundwise._numerics.engine.compiler import inlined, jitable
 from boundwise._numerics.engine.lanes import Lanes, any_of, minimum, sqrt, where
-from boundwise._numerics.engine.runner import run, take_rows
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.special import logit_beta, logit_beta_tails
 from boundwise._numerics.special.logit_beta import ENDLESS, Law
 

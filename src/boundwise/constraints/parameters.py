@@ -3,12 +3,11 @@
 import difflib
 import numbers
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from boundwise._immutable import Immutable
+from boundwise._immutable import Immutable, cached_property
 
 _MOST_SHOWN = 12
 

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from boundwise._errors import UnsupportedError
-from boundwise._immutable import Immutable
+from boundwise._immutable import Immutable, cached_property
 from boundwise.constraints.forest import Forest, forest_of
 from boundwise.constraints.projection import ROUNDING, EmptyError, project
 

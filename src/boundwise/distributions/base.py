@@ -2,15 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, as_floats, within_range
-from boundwise._immutable import Immutable, brief
-from boundwise._numerics.engine.runner import shape_of, take_rows
+from boundwise._immutable import Immutable, brief, cached_property
+from boundwise._numerics.engine.arguments import shape_of, take_rows
 from boundwise._numerics.extremes import extremes
 from boundwise._numerics.roots import solve
 

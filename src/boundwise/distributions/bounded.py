@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.runner import missing_rows
+from boundwise._numerics.engine.arguments import missing_rows
 from boundwise.distributions.base import Interval
 from boundwise.distributions.integrated import Integrated
 from boundwise.distributions.shortest import shortest_by_newton

@@ -1,12 +1,12 @@
 """Distributions made of others."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.runner import take_rows
+from boundwise._immutable import cached_property
+from boundwise._numerics.engine.arguments import take_rows
 from boundwise.distributions.base import Distribution, Interval, Shape
 
 

@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise.distributions import contrasts
 from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.runner import take_rows
+from boundwise._numerics.engine.arguments import take_rows
 from boundwise._numerics.table import LogDensity, Table, heavy_reach, joined, tabulate
 from boundwise._truncated.batch import Batch, Moments
 from boundwise._truncated.interval import Cut

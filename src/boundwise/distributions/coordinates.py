@@ -21,6 +21,11 @@ def as_vectors(name: str, value: ArrayLike, dimension: int) -> Values:
     return vectors
 
 
+def total(vectors: Values) -> Values:
+    """The sum along the last axis. `sum` is several times slower on a short one."""
+    return np.einsum("...i->...", vectors)
+
+
 def is_index(which: Any) -> bool:
     return isinstance(which, int | np.integer) and not isinstance(which, bool)
 
@@ -76,7 +81,7 @@ class Independent(JointDistribution):
         return self._parts.var()[..., None] * np.eye(self._parts.shape[-1])
 
     def logpdf(self, x: ArrayLike) -> Values:
-        return self._parts.logpdf(as_vectors("x", x, self._parts.shape[-1])).sum(axis=-1)
+        return total(self._parts.logpdf(as_vectors("x", x, self._parts.shape[-1])))
 
     def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
         rows = self.shape if size is None else tuple(np.atleast_1d(size).tolist())

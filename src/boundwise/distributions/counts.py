@@ -2,14 +2,14 @@
 
 import math
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.runner import missing_rows
+from boundwise._immutable import cached_property
+from boundwise._numerics.engine.arguments import missing_rows
 from boundwise._numerics.integers import first_where
 from boundwise._numerics.special.logit_beta import ENDLESS
 from boundwise._truncated import natural

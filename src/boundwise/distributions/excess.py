@@ -5,12 +5,13 @@ excess over the lower end, which keeps a signal accurate however large the backg
 """
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import exp, expm1, log, log1p, log_add
 from boundwise._numerics.engine.compiler import inlined, jitable

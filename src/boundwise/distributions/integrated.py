@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._numerics.density import Density
 from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.engine.lanes import Kernel

@@ -1,7 +1,6 @@
 """Normal and Student laws of a vector."""
 
 import math
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +8,16 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._immutable import cached_property
+from boundwise._numerics.elementary import hypot
+from boundwise._numerics.engine.arguments import shape_of
+from boundwise._numerics.engine.blocks import BLOCK, block_of, join_blocks
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.special.student import LARGEST_DF
 from boundwise.constraints.projection import as_lines, cholesky
 from boundwise.constraints.region import covariance
 from boundwise.distributions.base import Distribution, Seed, Shape, draw_shape
-from boundwise.distributions.coordinates import as_vectors, one_contrast
+from boundwise.distributions.coordinates import as_vectors, one_contrast, total
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.truncated import normal_about, student_about
 
@@ -32,8 +36,9 @@ class JointStudent(JointDistribution):
 
     def __init__(self, centre: Any, scale: Any, corr: Any, df: Any) -> None:
         centre, scale, _ = np.broadcast_arrays(centre, scale, df)
-        missing = np.isnan(centre + scale).any(axis=-1, keepdims=True)
-        centre, scale = (np.where(missing, np.nan, values) for values in (centre, scale))
+        if np.isnan(centre.min(initial=0.0) + scale.min(initial=0.0)):
+            missing = np.isnan(centre + scale).any(axis=-1, keepdims=True)
+            centre, scale = (np.where(missing, np.nan, values) for values in (centre, scale))
         self._set(_centre=centre, _scale=scale, _corr=corr, _df=np.minimum(df, LARGEST_DF))
 
     @property
@@ -51,10 +56,12 @@ class JointStudent(JointDistribution):
     def __repr__(self) -> str:
         return f"<JointStudent of {self._centre.shape[-1]} coordinates, with rows {self.shape}>"
 
+    @cached_property
+    def _is_normal(self) -> bool:
+        return not np.any(self._df < LARGEST_DF)
+
     def _law(self, centre: Values, scale: Values, df: Values) -> Distribution:
-        if not np.any(self._df < LARGEST_DF):
-            return normal_about(centre, scale)
-        return student_about(centre, scale, df)
+        return normal_about(centre, scale) if self._is_normal else student_about(centre, scale, df)
 
     @cached_property
     def _coordinates(self) -> Distribution:
@@ -72,28 +79,38 @@ class JointStudent(JointDistribution):
             return np.where(pattern == 0, 0.0, covariance(self.std(), self._corr))
 
     def logpdf(self, x: ArrayLike) -> Values:
-        size = self._centre.shape[-1]
-        values = as_vectors("x", x, size)
-        if self._df.shape[-1] > 1:
-            return self._coordinates.logpdf(values).sum(axis=-1)
-        standard, log_volume = (values - self._centre) / self._scale, np.log(self._scale).sum(-1)
-        if self._corr is not None:
-            root = cholesky(self._corr)
+        values = as_vectors("x", x, self._centre.shape[-1])
+        vectors = values, self._centre, self._scale, self._df
+        full = shape_of(vectors)
+
+        def of_block(index: Any) -> Values:
+            corr = block_of(self._corr, (*full, full[-1]), index)
+            y, centre, scale, df = block_of(vectors, full, index)
+            return self._log_density(y, centre, scale, df, corr)
+
+        return join_blocks(of_block, full[:-1], BLOCK // full[-1])
+
+    def _log_density(self, y: Values, centre: Any, scale: Any, df: Any, corr: Any) -> Values:
+        if df.shape[-1] > 1 or (self._is_normal and corr is None):
+            return total(self._law(centre, scale, df).logpdf(y))
+        standard, log_volume = (y - centre) / scale, total(np.log(scale))
+        if corr is not None:
+            root = cholesky(corr)
             standard = np.einsum("...ij,...j", np.linalg.inv(root), standard)
-            log_volume = log_volume + np.log(np.linalg.diagonal(root)).sum(axis=-1)
+            log_volume = log_volume + total(np.log(np.linalg.diagonal(root)))
         # Each coordinate, given those before it, is Student with one more degree of freedom.
         earlier = np.zeros_like(standard)
         earlier[..., 1:] = np.hypot.accumulate(np.abs(standard[..., :-1]), axis=-1)
-        df = self._df + np.arange(size)
-        scale = np.hypot(np.sqrt(self._df), earlier) / np.sqrt(df)
-        return self._law(0.0, scale, df).logpdf(standard).sum(axis=-1) - log_volume
+        more = df + np.arange(standard.shape[-1])
+        scale = run(hypot, np.sqrt(df), earlier) / np.sqrt(more)
+        return total(self._law(0.0, scale, more).logpdf(standard)) - log_volume
 
     def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
         generator, full = np.random.default_rng(rng), draw_shape(size, self.shape)
         noise = generator.standard_normal((*full, self._centre.shape[-1]))
         if self._corr is not None:
             noise = np.einsum("...ij,...j", cholesky(self._corr), noise)
-        if np.any(self._df < LARGEST_DF):
+        if not self._is_normal:
             df = np.nan_to_num(self._df, nan=1.0)
             noise /= np.sqrt(generator.chisquare(df, (*full, df.shape[-1])) / df)
         return self._centre + self._scale * noise

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._errors import UnsupportedError
+from boundwise._immutable import cached_property
 from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise._truncated.order.standardised import Orders, pooled_tail_index

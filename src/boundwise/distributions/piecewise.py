@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.runner import take_rows
+from boundwise._numerics.engine.arguments import take_rows
 from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.table import Table
 from boundwise._numerics.table_lookup import LOG_DENSITY, LOG_TAIL, QUANTILE, look_up

@@ -1,9 +1,7 @@
 """The posterior of correlated estimates under any linear constraints."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._errors import UnsupportedError
+from boundwise._errors import UnsupportedError, warn_caller
+from boundwise._immutable import cached_property
 from boundwise._numerics.engine.threads import in_slices
 from boundwise._truncated.batch import Batch, Moments, Sample
 from boundwise._truncated.polyhedron import polytope
@@ -127,11 +126,10 @@ class PolyhedralPosterior(Constrained):
         else:
             sampler = Sampler(self._matrix, self._batch.take([row]), *self._settings[1:])
         if sampler.may_miss_modes:
-            warnings.warn(
+            warn_caller(
                 "With df_each and data this far outside the constraint, the posterior can have "
                 "several modes. The simulation may miss some, and its error does not show that. "
-                "Pool the variances, or use the MLE.",
-                stacklevel=1,
+                "Pool the variances, or use the MLE."
             )
         return sampler
 
@@ -154,10 +152,9 @@ class PolyhedralPosterior(Constrained):
         in_slices(work, count)
         worst = np.max(found.error, initial=0.0)
         if worst > self._settings.tolerance:
-            warnings.warn(
+            warn_caller(
                 f"The simulation stopped at an error of {worst:.2g} standard deviations, above the "
-                f"tolerance of {self._settings.tolerance:g}. See the posterior's `error`.",
-                stacklevel=7,  # the caller of `mean` and its like
+                f"tolerance of {self._settings.tolerance:g}. See the posterior's `error`."
             )
         return found
 

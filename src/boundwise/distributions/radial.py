@@ -1,6 +1,5 @@
 """The posterior or the prediction of a vector under a constraint on a length."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.engine.runner import map_rows
+from boundwise._immutable import cached_property
+from boundwise._numerics.engine.arguments import map_rows, shape_of
+from boundwise._numerics.engine.blocks import BLOCK, block_of, join_blocks
 from boundwise._truncated.priors import ball_vector
 from boundwise._truncated.priors.ball_coordinate import Coordinate
 from boundwise._truncated.priors.components import Point
@@ -71,11 +72,17 @@ class Radial(JointDistribution):
     def logpdf(self, x: ArrayLike) -> Values:
         if self._law.is_sharp and self._law.prior.is_atomic():
             raise UnsupportedError("A distribution on the surface of a ball has no density.")
-        dimension = self._centre.shape[-1]
-        vectors = as_vectors("x", x, dimension), self._centre, self._axis
-        along, across = ball_vector.split(*vectors, self._scale[..., 0])
-        log_volume = dimension * np.log(self._scale[..., 0])
-        return ball_vector.log_density(self._law, along, across) - self._log_total - log_volume
+        vectors = as_vectors("x", x, self._centre.shape[-1]), self._centre, self._axis, self._scale
+        full = shape_of(vectors)
+
+        def of_block(index: Any) -> Values:
+            law, log_total = block_of((self._law, self._log_total), full[:-1], index)
+            y, centre, axis, scale = block_of(vectors, full, index)
+            along, across = ball_vector.split(y, centre, axis, scale[..., 0])
+            log_volume = full[-1] * np.log(scale[..., 0])
+            return ball_vector.log_density(law, along, across) - log_total - log_volume
+
+        return join_blocks(of_block, full[:-1], BLOCK)
 
     def rvs(self, size: int | Shape | None = None, *, rng: Seed = None) -> Values:
         generator, law, dimension = np.random.default_rng(rng), self._law, self._centre.shape[-1]

@@ -1,12 +1,12 @@
 """The posterior of one of two rates or proportions whose ratio or odds ratio is constrained."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._numerics.engine.runner import run
 from boundwise._truncated import natural
 from boundwise._truncated.natural import Natural

@@ -1,12 +1,12 @@
 """The laws of contrasts, from weighted points that stand for a vector posterior."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from boundwise._errors import warn_caller
 from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Sample
 from boundwise._truncated.cloud import Cloud
@@ -108,9 +108,8 @@ def least_loss(jobs: Clouds, se: Any, loss: Callable[[Any], Any]) -> Any:
                 mean_loss(step + h, *terms) < mean_loss(step, *terms) for h in (-0.05, 0.05)
             )
     if is_doubtful:
-        warnings.warn(
+        warn_caller(
             f"The estimate under {loss!r} depends on farther tails of the posterior than were "
-            "followed, and may be well off. Use a loss that grows more slowly.",
-            stacklevel=1,
+            "followed, and may be well off. Use a loss that grows more slowly."
         )
     return best

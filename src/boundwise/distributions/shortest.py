@@ -19,15 +19,15 @@ def shortest_by_newton(law: Integrated, level: Values) -> Interval:
 
     Rows in which it does not settle, as on a cliff or a flat top, take the general search.
     """
-    return Interval(*in_blocks(law._on_rows(_ends), law._parameters, level, size=2**14))
+    return Interval._make(in_blocks(law._on_rows(_ends), law._parameters, level, size=2**14))
 
 
-def _ends(law: Integrated, level: Values) -> Any:
+def _ends(law: Integrated, level: Values) -> Interval:
     v = np.stack([law._variable_at(end)[0] for end in law.interval(level)])
     found = _newton(v, law, level, _MAX_STEPS)
     if np.any(gaps := np.isnan(found[0]) & ~np.isnan(v[0])):
         found[:, gaps] = Distribution._shortest(*_rows(law, level, gaps))
-    return found
+    return Interval(*found)
 
 
 def _rows(law: Integrated, level: Values, chosen: Any) -> tuple[Integrated, Values]:

@@ -1,7 +1,6 @@
 """The generalised skew-normal and skew-t laws: predictions, and posteriors of two samples."""
 
 import math
-from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.engine.compiler import jitable
 from boundwise._numerics.engine.lanes import Kernel, Lanes

@@ -1,7 +1,7 @@
 """Distributions whose log weight is a NumPy function, which may have any number of peaks."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values, as_floats
 from boundwise._errors import UnsupportedError
+from boundwise._immutable import cached_property
 from boundwise._numerics import panels
 from boundwise._numerics.batches import CHUNK, over_rows
 from boundwise._numerics.cumulative import Cumulative, table_of
-from boundwise._numerics.engine.runner import map_rows, missing_rows, pick, shape_of
+from boundwise._numerics.engine.arguments import map_rows, missing_rows, pick, shape_of
 from boundwise._numerics.panels import Law, Layout
 from boundwise._numerics.steps import Steps
 from boundwise.distributions.base import Distribution, Interval, Shape

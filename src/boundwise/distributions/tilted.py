@@ -1,10 +1,9 @@
 """Scalar posteriors and predictions under any prior, and coordinates of those in a ball."""
 
-from functools import cached_property
-
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise.distributions.tabulated import Tabulated
 
 

@@ -1,12 +1,12 @@
 """The fit of one coordinate or weighted sum of a vector in a ball."""
 
 import math
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._problem import Problem
 from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval

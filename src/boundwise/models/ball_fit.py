@@ -1,13 +1,15 @@
 """The fit of one or two samples of vectors under a `Ball`."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.runner import map_rows, run
+from boundwise._immutable import cached_property
+from boundwise._numerics.engine.arguments import map_rows
+from boundwise._numerics.engine.runner import run
 from boundwise._problem import Problem, theta_at
 from boundwise._truncated import ball
 from boundwise._truncated.priors.components import SMALLEST_RADIUS
@@ -64,11 +66,11 @@ class BallFit(VectorFit):
         d = any_prior.raw_difference(problem)
         self._set(_prior=prior, _errors=errors, _radius=radius, _difference=d, _distance=length(d))
 
-    def _standardised(self, kernel: Any, first: Values, second: Values) -> Values:
+    def _standardised(self, function: Any, first: Values, second: Values) -> Values:
         spread = self._errors.spread
-        return run(kernel, first / spread, second / spread, float(self._dimension))
+        return function(first / spread, second / spread, float(self._dimension))
 
-    @cached_property
+    @property
     def _gap(self) -> Values:
         return np.maximum(self._distance - self._radius, 0.0) / self._errors.spread
 
@@ -80,7 +82,7 @@ class BallFit(VectorFit):
 
     @property
     def log_mass(self) -> Values:
-        result = self._standardised(ball.log_mass, self._radius, self._distance)
+        result = self._standardised(partial(run, ball.log_mass), self._radius, self._distance)
         nearly_all = result > -0.01
         radius = np.where(nearly_all, self._radius, np.nan)
         lost = self._standardised(ball.mass_outside, radius, self._distance)

@@ -1,13 +1,12 @@
 """A treatment arm against a control arm that borrows from earlier data."""
 
 import math
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._immutable import Immutable
+from boundwise._immutable import Immutable, cached_property
 from boundwise._numerics.engine.runner import run
 from boundwise._numerics.roots import solve
 from boundwise._numerics.special import law

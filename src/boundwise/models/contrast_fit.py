@@ -1,13 +1,13 @@
 """The fit of one weighted sum of the parameters of `Estimates`."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.truncated import normal_about
 from boundwise.losses import Alpha, PointLoss

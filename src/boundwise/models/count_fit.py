@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._immutable import cached_property
 from boundwise._numerics.engine.blocks import in_blocks
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.repeated import repeat

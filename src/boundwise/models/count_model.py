@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._numerics.engine.runner import shape_of
+from boundwise._numerics.engine.arguments import shape_of
 from boundwise.distributions.base import Interval, Seed
 from boundwise.losses import KULLBACK_LEIBLER, SQUARED, Alpha, PointLoss
 from boundwise.models.count_fit import LARGEST_COUNT, CountFit

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._immutable import cached_property
 from boundwise.constraints.parameters import Parameters
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.coordinates import Independent

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._problem import of_second
 from boundwise._truncated.priors.components import Point
 from boundwise._truncated.priors.mixtures import Latent

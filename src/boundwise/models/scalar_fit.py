@@ -1,13 +1,13 @@
 """The fit of one or two normal samples under a constraint on a single number."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._problem import Problem, of_difference, of_second
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.truncated import normal_about

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -11,9 +11,12 @@ import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._numerics.engine.runner import take_rows
+from boundwise._immutable import cached_property
+from boundwise._numerics.engine.arguments import take_rows
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.extremes import extremes
 from boundwise._problem import Problem, of_difference, of_second
+from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.coordinates import Independent, checked_index, is_index
 from boundwise.distributions.joint import JointDistribution
@@ -132,7 +135,7 @@ class VectorFit(Fit):
         shrinkage = dual.dual_shrinkage(loss, problem.se, sd, errors_of(problem).rho)
         other = other and other._replace(se=other.se * shrinkage)
         centre = self._about(problem._replace(se=problem.se * shrinkage, other=other)).estimate()
-        return normal_about(centre, np.hypot(sd, problem.se / math.sqrt(loss.n)))
+        return normal_about(centre, densities.mre_scale(problem.se, sd, loss.n))
 
     @abstractmethod
     def _safe_multiplier(self, sd: Values, centre: Rule) -> Values: ...
@@ -165,16 +168,15 @@ class BoxFit(VectorFit):
     def posterior(self) -> JointDistribution:
         return Independent(self._scalars.posterior)
 
-    @cached_property
+    @property
     def _gap(self) -> Values:
-        problem, d = self._problem, raw_difference(self._problem)
-        gap = (d - np.clip(d, problem.lower, problem.upper)) / errors_of(problem).spread
-        return np.sqrt(np.einsum("...i,...i", gap, gap))
+        return in_blocks(lambda rows: length(pvalues.distance_outside(rows)), self._problem, axes=1)
 
     def _pvalue(self, statistic: Values) -> Values:
         problem = self._problem
-        chances = vectors.chance_outside(problem.lower, problem.upper, errors_of(problem).spread)
-        return vectors.chi_bar_pvalue(statistic, chances + np.zeros(self._dimension))
+        ends, spread = (problem.lower, problem.upper), errors_of(problem).spread
+        pvalue = partial(vectors.box_pvalue, self._dimension)
+        return in_blocks(pvalue, for_each_coordinate(statistic), *ends, spread, axes=1)
 
     def _conflict_at(self, gap: Values) -> Values:
         if self._dimension == 1:

@@ -69,10 +69,19 @@ def bayes_density(problem: Problem, sd: Values, power: float) -> Distribution:
 
 def mre_density(problem: Problem, sd: Values, power: float) -> Distribution:
     """The best equivariant density, which ignores the constraint and the prior."""
-    x, scale = raw_estimate(problem), np.hypot(sd, problem.se / math.sqrt(power))
+    x, scale = raw_estimate(problem), mre_scale(problem.se, sd, power)
     if problem.estimated is None or power == math.inf:
         return normal_about(x, scale)
     return student_about(x, scale, problem.estimated.df * power)
+
+
+def mre_scale(se: Values, sd: Values, power: float) -> Values:
+    return run(_widened, sd, se, 1 / math.sqrt(power))
+
+
+@jitable
+def _widened(sd: Lanes, se: Lanes, share: Lanes) -> Lanes:
+    return hypot(sd, se * share)
 
 
 def _skewed(future: Future) -> Distribution:

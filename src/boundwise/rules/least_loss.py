@@ -13,8 +13,9 @@ from boundwise._checks import Values
 from boundwise._numerics import panels
 from boundwise._numerics.batches import over_rows
 from boundwise._numerics.cumulative import Cumulative, table_of
+from boundwise._numerics.engine.arguments import map_rows, pick
 from boundwise._numerics.engine.lanes import Kernel
-from boundwise._numerics.engine.runner import map_rows, pick, run
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.panels import Law, Layout
 from boundwise._numerics.roots import solve
 from boundwise._numerics.steps import Steps

@@ -6,9 +6,10 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._numerics.engine.arguments import shape_of
 from boundwise._numerics.engine.compiler import jitable
 from boundwise._numerics.engine.lanes import Lanes, any_of, maximum, where
-from boundwise._numerics.engine.runner import largest, run, shape_of
+from boundwise._numerics.engine.runner import largest, run
 from boundwise._numerics.special import law
 from boundwise._problem import Problem, sampling_cut
 from boundwise._truncated.interval import standardise
@@ -17,7 +18,7 @@ from boundwise._truncated.interval import standardise
 @jitable
 def _distance_outside(problem: Problem) -> Lanes:
     cut = sampling_cut(problem)
-    return maximum(cut.lower - cut.centre, cut.centre - cut.upper) / cut.scale
+    return maximum(maximum(cut.lower - cut.centre, cut.centre - cut.upper), 0.0) / cut.scale
 
 
 @jitable
@@ -36,6 +37,11 @@ def _null(problem: Problem) -> Lanes:
     shape = standardise(sampling_cut(problem))
     inside = where(shape.left < math.inf, shape.left, shape.right)
     return where(inside > 0.0, law.sf(inside, shape.df), 1.0)
+
+
+def distance_outside(problem: Problem) -> Values:
+    """In standard errors."""
+    return run(_distance_outside, problem)
 
 
 def conflict_pvalue(problem: Problem) -> Values:

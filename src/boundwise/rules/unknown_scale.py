@@ -15,8 +15,9 @@ from scipy.interpolate import make_interp_spline
 
 from boundwise._checks import Values
 from boundwise._numerics.batches import CHUNK
+from boundwise._numerics.engine.arguments import shape_of, take_rows
 from boundwise._numerics.engine.blocks import in_blocks
-from boundwise._numerics.engine.runner import interpret, shape_of, take_rows
+from boundwise._numerics.engine.runner import interpret
 from boundwise._numerics.expectation import Function, log_integral, log_mean
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.quadrature import find_peak

@@ -1,4 +1,4 @@
-"""Bound the memory of a computation that keeps many temporary arrays."""
+"""Run NumPy code a block of rows at a time, which bounds its memory and uses all cores."""
 
 import math
 from collections.abc import Callable
@@ -6,22 +6,66 @@ from typing import Any
 
 import numpy as np
 
-from boundwise._numerics.engine.runner import map_rows, pick, shape_of
+from boundwise._numerics.engine.arguments import map_rows, shape_of
+from boundwise._numerics.engine.threads import in_slices
+
+BLOCK = 2**16
+"""Numbers in a block: enough to hide the interpreter, and few enough to stay in the cache."""
 
 
-def in_blocks(function: Callable[..., Any], *arguments: Any, size: int = 2**16) -> Any:
-    """`function(*arguments)` for arguments as in `runner.run`, at most `size` rows at a time.
+def in_blocks(
+    function: Callable[..., Any], *arguments: Any, size: int = BLOCK, axes: int = 0
+) -> Any:
+    """`function(*arguments)`, on at most `size` numbers of each array at a time.
 
-    The result is an array, or a sequence of arrays, with a value for each row.
+    The arguments are as for a kernel, except that their last `axes` axes are not rows, and are
+    never cut. The result is an array whose first axes are the rows, or a tuple of such arrays.
     """
-    shape = shape_of(arguments)
-    if (rows := math.prod(shape)) <= size:
+    full = shape_of(arguments)
+    if math.prod(full) <= size:
         return function(*arguments)
-    flat = map_rows(lambda a: np.broadcast_to(a, shape).reshape(-1) if np.ndim(a) else a, arguments)
-    results = np.empty(0)
-    for start in range(0, rows, size):
-        block = function(*pick(flat, slice(start, start + size)))
-        if not start:
-            results = np.empty((*np.shape(block)[:-1], rows))
-        results[..., start : start + size] = block
-    return results.reshape(*results.shape[:-1], *shape)
+    shape = full[: len(full) - axes]
+    rows = size // math.prod(full[len(shape) :])
+    return join_blocks(lambda index: function(*block_of(arguments, full, index)), shape, rows)
+
+
+def block_of(argument: Any, shape: tuple[int, ...], index: tuple[slice, ...]) -> Any:
+    """As `take_rows`, but what the rows share is not broadcast."""
+
+    def cut(array: Any) -> Any:
+        own = zip(np.shape(array), index[len(shape) - np.ndim(array) :], strict=False)
+        parts = tuple(part if length > 1 else slice(None) for length, part in own)
+        return array[parts] if parts else array
+
+    return map_rows(cut, argument)
+
+
+def join_blocks(work: Callable[[Any], Any], shape: tuple[int, ...], rows: int) -> Any:
+    """As `in_blocks`, for a `work(index)` that takes its own rows, given a tuple of slices."""
+    first, *others = _blocks(shape, max(rows, 1))
+    found = work(first)
+    if not others:
+        return found
+    is_single = not isinstance(found, tuple)
+    parts = [found] if is_single else found
+    results = [np.empty(shape + np.shape(part)[len(shape) :]) for part in parts]
+
+    def store(index: Any, block: Any) -> None:
+        for result, part in zip(results, [block] if is_single else block, strict=True):
+            result[index] = part
+
+    def fill(start: int, stop: int) -> None:
+        for index in others[start:stop]:
+            store(index, work(index))
+
+    store(first, found)
+    in_slices(fill, len(others))
+    return results[0] if is_single else getattr(found, "_make", tuple)(results)
+
+
+def _blocks(shape: tuple[int, ...], rows: int) -> list[tuple[slice, ...]]:
+    if math.prod(shape) <= rows:
+        return [()]
+    inner = _blocks(shape[1:], rows)
+    step = max(rows // math.prod(shape[1:]), 1)
+    return [(slice(i, i + step), *rest) for i in range(0, shape[0], step) for rest in inner]

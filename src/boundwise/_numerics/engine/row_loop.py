@@ -10,12 +10,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from boundwise._numerics.engine.arguments import ROW
 from boundwise._numerics.engine.compiler import entry_point, inlined
 from boundwise._numerics.engine.lanes import Kernel, least_of, minimum, where
 from boundwise._numerics.engine.simd import LANES, MASK, WIDTH, constant, splat
-
-ROW = "row"
-"""Marks an array in a layout: a tuple of the container's type, then the layout of each item."""
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 

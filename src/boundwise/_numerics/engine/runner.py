@@ -1,12 +1,21 @@
 """Apply a kernel to every row of some broadcast arrays."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from boundwise._numerics.engine.arguments import (
+    common_shape,
+    flatten,
+    map_rows,
+    missing_rows,
+    take_rows,
+)
+from boundwise._numerics.engine.blocks import BLOCK, in_blocks
 from boundwise._numerics.engine.lanes import Kernel
-from boundwise._numerics.engine.row_loop import ROW, row_loop
+from boundwise._numerics.engine.row_loop import row_loop
 from boundwise._numerics.engine.simd import WIDTH
 from boundwise._numerics.engine.threads import in_slices
 
@@ -18,14 +27,16 @@ _DOUBLE = np.dtype(np.float64)
 def run(kernel: Kernel, *arguments: Any, outputs: int = 1) -> Any:
     """`kernel(*arguments)` for each row, compiled and on all cores.
 
-    An argument is a number or an array, None, a `jitable` function, or a tuple (named or not) of
-    those. The kernel is compiled once for each arrangement of them. A row with any NaN among its
-    arguments gives NaN. The result has the broadcast shape, and is a tuple if there are several
-    `outputs`.
+    The kernel is compiled once for each layout of its `arguments`, whose functions must be
+    `jitable`. A row with any NaN among them gives NaN. The result has the broadcast shape, and is
+    a tuple if there are several `outputs`.
     """
     columns: list[Any] = []
-    loop = row_loop(kernel, _flatten(arguments, columns), outputs)
-    shape, rows, padded = _align(columns)
+    loop = row_loop(kernel, flatten(arguments, columns), outputs)
+    rows = math.prod(shape := common_shape(columns))
+    if _needs_blocks(columns, rows):
+        return in_blocks(partial(run, kernel, outputs=outputs), *arguments)
+    padded = tuple([_as_rows(column, shape) for column in columns])
     results = np.empty((outputs, max(rows, WIDTH)))
     if rows <= _FIRST_SLICE:
         loop(padded, results, 0, rows)
@@ -41,8 +52,11 @@ def run(kernel: Kernel, *arguments: Any, outputs: int = 1) -> Any:
 def largest(kernel: Kernel, *arguments: Any) -> float:
     """The maximum of what `run` would give, ignoring NaN, without storing it. -inf if no rows."""
     columns: list[Any] = []
-    loop = row_loop(kernel, _flatten(arguments, columns), 0)
-    _, rows, padded = _align(columns)
+    loop = row_loop(kernel, flatten(arguments, columns), 0)
+    rows = math.prod(shape := common_shape(columns))
+    if _needs_blocks(columns, rows):
+        return float(in_blocks(partial(largest, kernel), *arguments).max())
+    padded = tuple([_as_rows(column, shape) for column in columns])
     if rows <= _FIRST_SLICE:
         return float(loop(padded, 0, rows))
     maxima: list[float] = []
@@ -79,70 +93,13 @@ def fill_gaps(results: Any, careful: Kernel, *arguments: Any) -> Any:
     return filled.reshape(np.shape(results))[()]
 
 
-def missing_rows(argument: Any) -> Any:
-    """Whether each row has a NaN anywhere in a kernel's argument."""
-    columns: list[Any] = []
-    _flatten((argument,), columns)
-    missing = np.zeros(_common_shape(columns), bool)
-    for column in columns:
-        missing |= np.isnan(column)
-    return missing
-
-
-def map_rows(function: Kernel, argument: Any) -> Any:
-    """A kernel's argument with `function` applied to each array in it."""
-    if isinstance(argument, tuple):
-        items = [map_rows(function, item) for item in argument]
-        return getattr(argument, "_make", tuple)(items)
-    return argument if argument is None or callable(argument) else function(argument)
-
-
-def shape_of(argument: Any) -> tuple[int, ...]:
-    """The broadcast shape of the arrays in a kernel's argument."""
-    columns: list[Any] = []
-    _flatten((argument,), columns)
-    return _common_shape(columns)
-
-
-def take_rows(argument: Any, shape: tuple[int, ...], index: Any) -> Any:
-    """A kernel's argument, broadcast to `shape` and then indexed."""
-    return map_rows(lambda array: np.broadcast_to(array, shape)[index], argument)
-
-
-def pick(argument: Any, index: Any) -> Any:
-    """Some rows of an argument whose arrays are flat. Numbers that all rows share stay numbers."""
-    return map_rows(lambda a: a[index] if np.ndim(a) else a, argument)
-
-
-def _flatten(arguments: tuple[Any, ...], columns: list[Any]) -> tuple[Any, ...]:
-    """Append the arrays to `columns`, and return a hashable description of the arrangement."""
-    layout: list[Any] = [type(arguments)]
-    for argument in arguments:
-        if isinstance(argument, tuple):
-            layout.append(_flatten(argument, columns))
-        elif argument is None or callable(argument):
-            layout.append(argument)
-        else:
-            columns.append(argument)
-            layout.append(ROW)
-    return tuple(layout)
-
-
-def _common_shape(columns: list[Any]) -> tuple[int, ...]:
-    shape: tuple[int, ...] = ()
-    for column in columns:
-        if not isinstance(column, float) and (own := np.shape(column)) != shape:
-            shape = np.broadcast_shapes(shape, own) if shape else own
-    return shape
-
-
-def _align(columns: list[Any]) -> tuple[tuple[int, ...], int, tuple[Any, ...]]:
-    """The shape, its size, and each column as a single value or as at least `WIDTH` rows."""
-    shape = _common_shape(columns)
-    return shape, math.prod(shape), tuple([_as_rows(column, shape) for column in columns])
+def _needs_blocks(columns: list[Any], rows: int) -> bool:
+    """Whether to broadcast a block at a time, since the loop reads only whole arrays."""
+    return rows > BLOCK and any(1 < np.size(column) < rows for column in columns)
 
 
 def _as_rows(column: Any, shape: tuple[int, ...]) -> Any:
+    """A single value, or at least `WIDTH` rows."""
     array = np.ascontiguousarray(column, _DOUBLE)
     if array.size == 1:
         return array if array.ndim == 1 else array.ravel()

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 # Long enough to hide the hand-over of the GIL, short enough for Ctrl-C and for even shares.
 _SECONDS_PER_SLICE = 0.002
@@ -75,7 +76,8 @@ def in_slices(work: Callable[[int, int], object], rows: int, unit: int = 1) -> N
     tasks = []
     if len(slices) > 1 and (others := thread_count() - 1):
         pool, task = _pool(others), _on_another_cpu(take_slices)
-        tasks = [pool.submit(task) for _ in range(min(others, len(slices) - 1))]
+        # The context carries NumPy's error state.
+        tasks = [pool.submit(copy_context().run, task) for _ in range(min(others, len(slices) - 1))]
     try:
         take_slices()
     finally:

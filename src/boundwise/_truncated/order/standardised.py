@@ -1,12 +1,12 @@
 """Turn a batch of ordered posteriors into standardised orders, one for each value of the scale."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from boundwise._errors import UnsupportedError
+from boundwise._immutable import cached_property
 from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.legendre import ORDER
 from boundwise._truncated import scales

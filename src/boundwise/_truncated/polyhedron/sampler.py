@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from boundwise._immutable import cached_property
 from boundwise._numerics.engine.simd import WIDTH
 from boundwise._truncated import cloud
 from boundwise._truncated.batch import Batch, Sample

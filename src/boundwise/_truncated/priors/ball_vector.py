@@ -13,9 +13,10 @@ import numpy as np
 from boundwise._numerics import panels
 from boundwise._numerics.batches import over_rows
 from boundwise._numerics.elementary import hypot
+from boundwise._numerics.engine.arguments import pick
 from boundwise._numerics.engine.compiler import compiled, jitable
 from boundwise._numerics.engine.lanes import Lanes, maximum, where
-from boundwise._numerics.engine.runner import pick, run
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.special.bessel import mean_cosine
 from boundwise._numerics.special.normal import LOG_ROOT_2PI

@@ -12,7 +12,8 @@ import numpy as np
 
 from boundwise._numerics import panels
 from boundwise._numerics.batches import over_rows
-from boundwise._numerics.engine.runner import pick, run, shape_of
+from boundwise._numerics.engine.arguments import pick, shape_of
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.panels import Layout
 from boundwise._truncated.priors import holding, shared_nodes
 from boundwise._truncated.priors.components import Pair, Segment, Solid, Sphere, seen

@@ -9,12 +9,12 @@ ends. Measured from there, no large terms cancel when the data lie far outside.
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from boundwise._immutable import cached_property
 from boundwise._numerics import panels
 from boundwise._numerics.elementary import clip, hypot
 from boundwise._numerics.engine.compiler import jitable

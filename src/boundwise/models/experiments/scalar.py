@@ -1,13 +1,13 @@
 """One or two samples under a constraint on a single number."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._problem import Other
 from boundwise.constraints.elementwise import Between
 from boundwise.distributions.base import Shape

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._numerics.engine.compiler import jitable
 from boundwise._numerics.engine.lanes import Lanes, maximum, where
 from boundwise._numerics.engine.runner import run

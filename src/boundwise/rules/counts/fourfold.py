@@ -12,9 +12,10 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._numerics.elementary import clip, exp, hypot, log1p
+from boundwise._numerics.engine.arguments import take_rows
 from boundwise._numerics.engine.compiler import inlined, jitable
 from boundwise._numerics.engine.lanes import Lanes, any_of, copysign, maximum, minimum, sqrt, where
-from boundwise._numerics.engine.runner import largest, run, take_rows
+from boundwise._numerics.engine.runner import largest, run
 from boundwise._numerics.integers import first_where
 from boundwise._numerics.roots import solve
 from boundwise._numerics.special import logit_beta, logit_beta_tails

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from boundwise._checks import Values, refuse
-from boundwise._numerics.engine.runner import missing_rows, shape_of
+from boundwise._numerics.engine.arguments import missing_rows, shape_of
 from boundwise._numerics.special.logit_beta import ENDLESS, Law
 from boundwise._truncated import natural
 from boundwise.rules.counts.fourfold import Table

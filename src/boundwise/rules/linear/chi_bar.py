@@ -4,20 +4,25 @@ Each is a mixture over the number of independent constraints that bind when pure
 on the cone. The weights are exact where a formula is known, and simulated otherwise.
 """
 
-import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from boundwise._numerics.engine.blocks import join_blocks
 from boundwise.constraints.cones import standard_normals
 from boundwise.constraints.projection import shortest_steps
 from boundwise.constraints.region import MOST_PARAMETERS, Region, precisions, relative
+from boundwise.distributions.coordinates import total
+from boundwise.rules.chi_square import tail, tails
 from boundwise.rules.linear.level_probabilities import MOST_GROUPS, level_probabilities
 from boundwise.rules.linear.orthants import binding_probabilities, in_own_span
 from boundwise.rules.linear.problem import Errors
 
 _ERROR, _ROUGH_SHARE, _MOST_FINE = 0.0004, 0.01, 20
 _FIRST_NUMBERS, _MOST_NUMBERS = 2**13, 2**20  # random numbers drawn at once
+_ROWS_AT_ONCE = 2**13
 
 
 class PValue(NamedTuple):
@@ -33,16 +38,23 @@ def chi_bar_tail(statistic: Any, degrees: Any, cone: Region, errors: Errors, rou
     If it is simulated, its standard error is at most 0.0004. That is relaxed to 1% of itself if
     `rough` will do, or if the cone has more than 20 dimensions.
     """
-    tails = _tails(statistic, int(degrees.max()), errors.df[..., 0])[degrees].T
-    found = np.zeros((2, len(statistic)))
-    weights = _exact_weights(cone, errors, 5 if rough else 7)
-    if weights is not None:
-        found[0] = np.minimum((weights * tails[:, : weights.shape[-1]]).sum(axis=-1), 1.0)
-    else:
+
+    def tails_of(index: Any) -> Any:
+        df = errors.take(statistic.shape, index).df[..., 0]
+        return tails(statistic[index], int(degrees.max()), df)[degrees].T
+
+    formula, found = _weight_formula(cone, errors, 5 if rough else 7), np.zeros((2, len(statistic)))
+    if formula is None:
         rough |= len(degrees) > _MOST_FINE + 1
         for rows, shared in _alike(errors, len(statistic)):
-            found[:, rows] = _simulated_mean(tails[rows], cone, shared, rough)
-    return PValue(*found)
+            found[:, rows] = _simulated_mean(tails_of(rows), cone, shared, rough)
+        return PValue(*found)
+
+    def mixed(index: Any) -> Any:
+        weights = formula(errors.take(statistic.shape, index))
+        return np.minimum(total(weights * tails_of(index)[:, : weights.shape[-1]]), 1.0)
+
+    return PValue(join_blocks(mixed, statistic.shape, _ROWS_AT_ONCE), found[1])
 
 
 def least_conflict_pvalue(statistic: Any, cone: Region, errors: Errors) -> Any:
@@ -54,35 +66,7 @@ def least_conflict_pvalue(statistic: Any, cone: Region, errors: Errors) -> Any:
     return 0.01 * tail(statistic, binding, errors.df[..., 0])
 
 
-def tail(statistic: Any, degrees: Any, df: Any) -> Any:
-    """P(χ² / s² ≥ statistic) for a positive statistic, where s² has `df` degrees of freedom."""
-    from scipy import special
-
-    some = np.maximum(degrees, 1)
-    chance = special.chdtrc(some, statistic) if np.any(df == math.inf) else 0.0
-    if np.any(df < math.inf):
-        chance = np.where(df < math.inf, special.fdtrc(some, df, statistic / some), chance)
-    return np.where(degrees > 0, chance, 0.0)
-
-
-@np.errstate(divide="ignore", over="ignore", invalid="ignore")
-def _tails(statistic: Any, most: int, df: Any) -> Any:
-    """`tail` for 0 to `most` degrees, on a new first axis. Two more degrees add one term."""
-    from scipy import special
-
-    half, df = 0.5 * np.arange(max(most - 1, 1))[:, None], np.minimum(df, 1e30)
-    root, fall = np.sqrt(statistic), 0.5 * df * np.log1p(statistic / df)
-    sizes = np.log(half) + special.betaln(0.5 * df, half)
-    logs = np.where(half > 0, -half * np.log1p(df / statistic) - sizes, 0.0)
-    tails = np.zeros((len(half) + 2, len(statistic)))
-    tails[1] = 2 * (special.stdtr(df, -root) if np.any(df < 1e30) else special.ndtr(-root))
-    tails[2:] = np.exp(logs - fall)
-    for parity in tails[::2], tails[1::2]:
-        np.cumsum(parity, axis=0, out=parity)
-    return np.minimum(tails, 1.0)
-
-
-def _exact_weights(cone: Region, errors: Errors, most: int) -> Any:
+def _weight_formula(cone: Region, errors: Errors, most: int) -> Callable[[Errors], Any] | None:
     """None where they must be simulated. Kudô's formula is quicker up to `most` inequalities."""
     forest = cone.forest if errors.corr is None else None
     if forest and not len(forest.children):
@@ -90,18 +74,13 @@ def _exact_weights(cone: Region, errors: Errors, most: int) -> Any:
         weights = np.ones(1)
         for _ in range(len(cone.bounded) - fixed):
             weights = np.convolve(weights, [0.5, 0.5])
-        return np.pad(weights, (fixed, 0))
+        return lambda _: np.pad(weights, (fixed, 0))
     if forest and forest.is_chain and cone.size <= MOST_GROUPS:
-        ranked = np.atleast_2d(
-            np.minimum(precisions(relative(errors.se)), 1e60)[..., forest.ranking]
-        )
         if not len(cone.bounded) and cone.size > 4:
-            return level_probabilities(ranked)[:, ::-1]
-        # A bound at one end acts as one more group, which is known exactly.
+            return partial(_chain_weights, forest.ranking, 0)
         for (bound, other), step in (cone.bounds, 1), (cone.bounds[::-1], -1):
             if not bound.any() and np.isinf(other).all():
-                exact = 1e18 * ranked.max(axis=1, keepdims=True)
-                return level_probabilities(np.hstack([exact, ranked[:, ::step]]))[:, ::-1]
+                return partial(_chain_weights, forest.ranking, step)
     if forest and (len(forest.children) > most or cone.size > MOST_PARAMETERS):
         return None
     matrix, lower, upper = cone.dense
@@ -109,8 +88,16 @@ def _exact_weights(cone: Region, errors: Errors, most: int) -> Any:
     if np.count_nonzero(signs) > most or np.linalg.matrix_rank(matrix) < len(matrix):
         return None
     rows = np.vstack([matrix[signs == 0], (signs[:, None] * matrix)[signs != 0]])
-    normals = standard_normals(rows, errors.se, errors.corr)
-    return binding_probabilities(normals, int(np.sum(signs == 0)))
+    equalities = int(np.sum(signs == 0))
+    return lambda own: binding_probabilities(standard_normals(rows, *own[:2]), equalities)
+
+
+def _chain_weights(ranking: Any, bound: int, errors: Errors) -> Any:
+    """`bound` is 1 for a lower bound, −1 for an upper one and 0 for none."""
+    ranked = np.atleast_2d(np.minimum(precisions(relative(errors.se)), 1e60)[..., ranking])
+    if bound:  # it acts as one more group, which is known exactly
+        ranked = np.hstack([1e18 * ranked.max(axis=1, keepdims=True), ranked[:, ::bound]])
+    return level_probabilities(ranked)[:, ::-1]
 
 
 def _alike(errors: Errors, count: int) -> list[tuple[Any, Errors]]:
@@ -126,15 +113,15 @@ def _alike(errors: Errors, count: int) -> list[tuple[Any, Errors]]:
     return [(rows, errors.take((count,), rows[0])) for rows in groups]
 
 
-def _simulated_mean(tails: Any, cone: Region, errors: Errors, rough: bool) -> Any:
+def _simulated_mean(chances: Any, cone: Region, errors: Errors, rough: bool) -> Any:
     """Each row stops when it is accurate enough, so that it does not depend on the others."""
-    rng, counts = np.random.default_rng(0), np.zeros(tails.shape[1])
-    result, pending = np.empty((2, len(tails))), np.arange(len(tails))
+    rng, counts = np.random.default_rng(0), np.zeros(chances.shape[1])
+    result, pending = np.empty((2, len(chances))), np.arange(len(chances))
     while len(pending):
         numbers = np.clip(counts.sum() * cone.size / 2, _FIRST_NUMBERS, _MOST_NUMBERS)
         binding = _binding(cone, errors, max(int(numbers) // cone.size, 64), rng)
         counts += np.bincount(binding, minlength=len(counts))
-        weights, own = counts / counts.sum(), tails[pending]
+        weights, own = counts / counts.sum(), chances[pending]
         mean = (own * weights).sum(axis=1)
         variance = ((own - mean[:, None]) ** 2 * weights).sum(axis=1) / counts.sum()
         result[:, pending] = mean, np.sqrt(variance)

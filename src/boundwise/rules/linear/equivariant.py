@@ -9,6 +9,7 @@ from boundwise._checks import Values
 from boundwise._numerics.special.student import LARGEST_DF
 from boundwise._problem import EstimatedScale, Problem
 from boundwise.distributions.joint_student import JointStudent
+from boundwise.rules.densities import mre_scale
 from boundwise.rules.linear.problem import LinearProblem
 
 
@@ -38,7 +39,7 @@ def contrast_alone(problem: LinearProblem, weights: Any, centre: Any) -> Problem
 def joint_density(problem: LinearProblem, centre: Any, sd: Values, power: float) -> JointStudent:
     """The best equivariant density of a future vector, with `power` = 2/(1 − α), about `centre`."""
     se, corr, df = problem.errors
-    scale = np.hypot(sd, se / math.sqrt(power))
+    scale = mre_scale(se, sd, power)
     if corr is not None:
         share = se / math.sqrt(power) / scale
         corr = share[..., :, None] * corr * share[..., None, :]

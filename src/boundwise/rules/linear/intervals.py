@@ -1,17 +1,20 @@
 """Confidence intervals and bands that keep their level under linear constraints."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.special.student import LARGEST_DF
 from boundwise.constraints.extent import contrast_range, parameter_ranges
-from boundwise.constraints.forest import is_common
+from boundwise.constraints.forest import Forest, is_common
 from boundwise.distributions.base import Interval
 from boundwise.rules.intervals import critical_value
 from boundwise.rules.linear.problem import Errors, LinearProblem
+from boundwise.rules.vectors import spanning
 
 
 def confidence(problem: LinearProblem, level: Values, side: str) -> Interval:
@@ -19,7 +22,7 @@ def confidence(problem: LinearProblem, level: Values, side: str) -> Interval:
     half = _half_widths(problem.errors, level, side)
     start = problem.mle if _mle_is_closer(problem, side) else problem.x
     allowed = parameter_ranges(problem.region, problem.units)
-    return _cut(_hull(start, problem.mle, half), problem.mle, allowed, side)
+    return spanning(start, problem.mle, half, problem.mle, allowed, side)
 
 
 def contrast_confidence(problem: LinearProblem, weights: Any, level: Values, side: str) -> Interval:
@@ -31,7 +34,7 @@ def contrast_confidence(problem: LinearProblem, weights: Any, level: Values, sid
     alone = np.count_nonzero(weights, axis=-1) == 1
     start = np.where(alone & _mle_is_closer(problem, side), mle, raw)
     allowed = contrast_range(problem.region, weights, problem.units)
-    return _cut(_hull(start, mle, half), mle, allowed, side)
+    return spanning(start, mle, half, mle, allowed, side)
 
 
 def simultaneous(problem: LinearProblem, level: Values, side: str) -> Interval:
@@ -43,14 +46,25 @@ def simultaneous(problem: LinearProblem, level: Values, side: str) -> Interval:
     half = _half_widths(problem.errors, each, side)
     allowed, chain = parameter_ranges(problem.region, problem.units), problem.region.chain
     if chain is None:
-        return _cut(_hull(problem.x, mle, half), mle, allowed, side)
-    lower, upper = _opened(Interval(*chain.tighten(problem.x - half, problem.x + half)), side)
+        return spanning(problem.x, mle, half, mle, allowed, side)
+    band = in_blocks(partial(_monotone_band, chain, side), problem.x, mle, half, allowed, axes=1)
+    return Interval._make(band)
+
+
+def _monotone_band(chain: Forest, side: str, x: Any, mle: Any, half: Any, allowed: Any) -> Interval:
+    def tightened(centre: Any) -> tuple[Any, Any]:
+        lower, upper = chain.tighten(centre - half, centre + half)
+        return (
+            np.maximum(-math.inf if side == "upper" else lower, allowed[0]),
+            np.minimum(math.inf if side == "lower" else upper, allowed[1]),
+        )
+
+    lower, upper = tightened(x)
     # A band with no allowed curve in it has missed already, so moving it costs nothing.
-    empty = np.any(np.maximum(lower, allowed[0]) > np.minimum(upper, allowed[1]), axis=-1)
-    if empty.any():
-        moved = chain.tighten(mle - half, mle + half)
-        lower, upper = np.where(empty[..., None], moved, (lower, upper))
-    return _cut(Interval(lower, upper), mle, allowed, side)
+    if (empty := np.any(lower > upper, axis=-1, keepdims=True)).any():
+        ends = zip(tightened(mle), (lower, upper), strict=True)
+        lower, upper = (np.where(empty, *options) for options in ends)
+    return Interval(np.minimum(lower, mle), np.maximum(upper, mle))
 
 
 def _mle_is_closer(problem: LinearProblem, side: str) -> bool:
@@ -62,24 +76,3 @@ def _mle_is_closer(problem: LinearProblem, side: str) -> bool:
 def _half_widths(errors: Errors, level: Values, side: str) -> Any:
     df = None if errors.known else np.minimum(errors.df, LARGEST_DF)
     return critical_value(np.asarray(level)[..., None], side, df) * errors.se
-
-
-def _hull(first: Values, second: Values, half: Values) -> Interval:
-    return Interval(np.minimum(first, second) - half, np.maximum(first, second) + half)
-
-
-def _opened(interval: Interval, side: str) -> Interval:
-    """Without the end that was not asked for."""
-    return Interval(
-        np.full_like(interval.lower, -math.inf) if side == "upper" else interval.lower,
-        np.full_like(interval.upper, math.inf) if side == "lower" else interval.upper,
-    )
-
-
-def _cut(interval: Interval, mle: Values, allowed: tuple[Any, Any], side: str) -> Interval:
-    """The part in the allowed range, extended if need be to hold the MLE."""
-    lower, upper = _opened(interval, side)
-    return Interval(
-        np.minimum(np.maximum(lower, allowed[0]), mle)[()],
-        np.maximum(np.minimum(upper, allowed[1]), mle)[()],
-    )

@@ -1,13 +1,13 @@
 """The problem that every fit of `Estimates` becomes."""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._immutable import Immutable
+from boundwise._immutable import Immutable, cached_property
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise.constraints.projection import cholesky
 from boundwise.constraints.region import Parts, Region, typical
 from boundwise.distributions.base import Shape
@@ -36,18 +36,14 @@ class Errors(NamedTuple):
         corr = None if self.corr is None else take(self.corr, shape, index, axes=2)
         return Errors(take(self.se, shape, index), corr, take(self.df, shape, index))
 
-    def whitened(self, first: Any, second: Any) -> Any:
-        """first − second, in coordinates where the errors are standard normal."""
-        step = first - second
-        step /= self.se
-        if self.corr is None:
-            return step
-        inverse = np.linalg.inv(cholesky(self.corr))
-        return step @ inverse.T if inverse.ndim == 2 else np.einsum("...ij,...j", inverse, step)
-
     def squared_distance(self, first: Any, second: Any) -> Values:
-        step = self.whitened(first, second)
-        return np.einsum("...i,...i", step, step)
+        """In coordinates where the errors are standard normal."""
+        if self.corr is None:
+            vectors = first, second, self.se
+            return in_blocks(lambda a, b, se: _squares((a - b) / se), *vectors, axes=1)
+        step, inverse = (first - second) / self.se, np.linalg.inv(cholesky(self.corr))
+        is_shared = inverse.ndim == 2
+        return _squares(step @ inverse.T if is_shared else np.einsum("...ij,...j", inverse, step))
 
     def of(self, weights: Any) -> Values:
         """The standard error of weights @ x."""
@@ -57,6 +53,10 @@ class Errors(NamedTuple):
             return length
         unit = terms / length[..., None]
         return length * np.linalg.norm(np.einsum("...i,...ij", unit, cholesky(self.corr)), axis=-1)
+
+
+def _squares(vectors: Any) -> Values:
+    return np.einsum("...i,...i", vectors, vectors)
 
 
 class Sampling(NamedTuple):

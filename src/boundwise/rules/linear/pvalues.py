@@ -11,7 +11,8 @@ from boundwise._errors import UnsupportedError
 from boundwise.constraints import cones
 from boundwise.constraints.projection import ROUNDING, EmptyError
 from boundwise.constraints.region import MOST_PARAMETERS, Region
-from boundwise.rules.linear.chi_bar import PValue, chi_bar_tail, least_conflict_pvalue, tail
+from boundwise.rules.chi_square import tail
+from boundwise.rules.linear.chi_bar import PValue, chi_bar_tail, least_conflict_pvalue
 from boundwise.rules.linear.problem import Errors, LinearProblem
 
 _WORST_FEW = 16
