@@ -58,6 +58,14 @@ class Data:
         return self.rng.normal((1 - 40 * self.far * se) * np.arange(4) / 3, se, (*self.shape, 4))
 
     @cached_property
+    def se_each(self):
+        return self.se if self.shared else np.multiply.outer(self.se, np.ones(4))
+
+    @cached_property
+    def future_vector(self):
+        return self.rng.normal(self.vector, 1)
+
+    @cached_property
     def count(self):
         return self.rng.poisson(3 if self.far else 9, self.shape).astype(float)
 
@@ -85,8 +93,7 @@ def two(d, within=POSITIVE, **options):
 
 
 def groups(d, within):
-    se = d.se if d.shared else np.multiply.outer(d.se, np.ones(4))
-    return bw.Estimates(within=within, se=se).fit(d.vector)
+    return bw.Estimates(within=within, se=d.se_each).fit(d.vector)
 
 
 MODELS = {
@@ -125,7 +132,7 @@ def log_score(law, y):
 
 
 def at_future(fit, d):
-    return d.vector if "vector" in vars(d) else d.count if "count" in vars(d) else d.y
+    return d.future_vector if "vector" in vars(d) else d.count if "count" in vars(d) else d.y
 
 
 OPERATIONS = {
@@ -134,6 +141,7 @@ OPERATIONS = {
     "absolute loss": lambda fit, d: fit.estimate(bw.Absolute(), "bayes"),
     "interval": lambda fit, d: fit.interval(),
     "shortest interval": lambda fit, d: fit.interval(kind="shortest"),
+    "band": lambda fit, d: fit.interval(kind="simultaneous"),
     "conflict test": lambda fit, d: fit.conflict_pvalue,
     "posterior sd": lambda fit, d: fit.posterior.std(),
     "posterior draws": lambda fit, d: fit.posterior.rvs(),

@@ -94,8 +94,9 @@ def test_markov_chains_agree_with_integration(scales, monkeypatch):
 def test_a_simulation_that_falls_short_says_so(monkeypatch):
     monkeypatch.setattr(sampler, "_BUDGET", 1.0)
     posterior = PolyhedralPosterior(X, COV, *FIVE_ROWS, tolerance=1e-5)
-    with pytest.warns(UserWarning, match="stopped at an error"):
+    with pytest.warns(UserWarning, match="stopped at an error") as caught:
         assert posterior.error > 1e-5
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("df", [math.inf, 5.0])

@@ -179,25 +179,28 @@ class OrderedPosterior(Constrained):
 
     def _single_groups(
         self, rows: Any, weights: Any, left: Any
-    ) -> Iterator[tuple[Any, Orders, Any, int]]:
+    ) -> Iterator[tuple[Any, Orders, Any, Any]]:
         """The jobs that are `left` and about one free group, in parts. They are then struck off.
 
-        Each part comes with its orders, its rows among them, and the group.
+        Each part comes with its orders, its rows among them, and their groups. A row's jobs stay
+        together, since one solution serves all of its groups.
         """
         group = np.abs(weights).argmax(axis=1)
         simple = left & (np.count_nonzero(weights, axis=1) == 1)
         for own_rows, orders in self._in_parts():
             own = simple & np.isin(rows, own_rows) & ~orders.pinned[group]
+            if not own.any():
+                continue
             left[own] = False
-            for one in np.unique(group[own]):
-                at_once = max(1, _NODES_AT_ONCE * len(own_rows) // len(orders.mixture.row))
-                for some in in_parts(np.flatnonzero(own & (group == one)), at_once):
-                    yield some, orders, own_rows.searchsorted(rows[some]), one
+            at_once = max(1, _NODES_AT_ONCE * len(own_rows) // len(orders.mixture.row))
+            jobs = np.flatnonzero(own)
+            for some in in_parts(jobs[np.argsort(rows[jobs], kind="stable")], at_once):
+                yield some, orders, own_rows.searchsorted(rows[some]), group[some]
 
     def _clouds(self, rows: Any, weights: Any) -> Clouds:
         left = np.ones(len(rows), bool)
         for some, orders, local, group in self._single_groups(rows, weights, left):
-            found = group_clouds(orders, local, weights[some, group], group)
+            found = group_clouds(orders, local, weights[some], group)
             yield from zip(some, found, strict=True)
         rest = np.flatnonzero(left)
         for job, found_cloud in super()._clouds(rows[rest], weights[rest]):

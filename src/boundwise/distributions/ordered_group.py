@@ -15,24 +15,25 @@ from boundwise.distributions.contrasts import Contrasts, Source
 _PARTS = 128  # no part of a panel holds more than one in this many of the mass
 
 
-def _panels(orders: Orders, rows: Any, group: int, is_fine: bool) -> tuple[Any, ...]:
+def _panels(orders: Orders, rows: Any, groups: Any, is_fine: bool) -> tuple[Any, ...]:
     """For every panel at every value of the scale: its job, node, left end, width and masses."""
     firsts = orders.mixture.firsts
     sizes = np.diff(firsts)[rows]
     owners = np.repeat(np.arange(len(rows)), sizes)
     nodes = np.arange(len(owners)) + (firsts[rows] - (sizes.cumsum() - sizes))[owners]
-    lines = orders.masses(nodes, group, is_fine)
+    lines = orders.masses(nodes, groups[owners], is_fine)
     index = lines[:, 0].astype(np.int64)
     return owners[index], nodes[index], lines[:, 1], lines[:, 2] - lines[:, 1], lines[:, 3:]
 
 
-def group_clouds(orders: Orders, rows: Any, weights: Any, group: int) -> Iterator[Cloud]:
+def group_clouds(orders: Orders, rows: Any, weights: Any, groups: Any) -> Iterator[Cloud]:
     """A rule of quadrature in the group's value and scale, fine enough for functions with kinks."""
-    job, node, left, width, masses = _panels(orders, rows, group, is_fine=False)
+    job, node, left, width, masses = _panels(orders, rows, groups, is_fine=False)
     batch, masses = orders.batch, masses * orders.mixture.share[node, None]
     powers, parts = to_powers(masses / WEIGHTS), np.ceil(_PARTS * masses.sum(axis=1)).clip(0)
     firsts = np.searchsorted(job, np.arange(len(rows) + 1))
-    for row, weight, first, stop in zip(rows, weights, firsts, firsts[1:], strict=False):
+    for index, (row, group) in enumerate(zip(rows, groups, strict=True)):
+        weight, (first, stop) = weights[index, group], firsts[index : index + 2]
         panel = np.repeat(np.arange(first, stop), parts[first:stop].astype(int))[:, None]
         place = (np.arange(len(panel))[:, None] - panel[:, 0].searchsorted(panel) + NODES) / parts[
             panel
@@ -54,15 +55,15 @@ def group_clouds(orders: Orders, rows: Any, weights: Any, group: int) -> Iterato
         yield Cloud(weight * theta[kept], mass[kept], 0.0, scale[kept], 0.0)
 
 
-def group_source(orders: Orders, jobs: Contrasts, group: int) -> Source:
-    """A mixture, over each job's values of the scale, of one group's density on its panels."""
+def group_source(orders: Orders, jobs: Contrasts, group: Any) -> Source:
+    """A mixture, over each job's values of the scale, of its one group's density on its panels."""
     mixture, count = orders.mixture, len(jobs.row)
     job, node, left, width, masses = _panels(orders, jobs.row, group, is_fine=True)
     sigma, power, mass = 1 / mixture.root[node], jobs.power[job], masses.sum(axis=1)
     values = masses / np.outer(width, WEIGHTS)
     firsts = np.searchsorted(job, np.arange(count))
     best = np.lexsort((-mass * mixture.share[node], job))[firsts]
-    weight = jobs.weights[:, group]
+    weight = jobs.weights[np.arange(count), group]
     stretch, centre = weight * orders.unit[jobs.row, group], left[best] + 0.5 * width[best]
     spread, sd = 0.4 * width[best] / mass[best], jobs.sd / np.abs(stretch)
     unit = np.hypot(spread, sd * sigma[best])

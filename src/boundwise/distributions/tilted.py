@@ -1,14 +1,24 @@
 """Scalar posteriors and predictions under any prior, and coordinates of those in a ball."""
 
+import math
+
 import numpy as np
 
 from boundwise._checks import Values
 from boundwise._immutable import cached_property
+from boundwise._numerics.panels import Layout
+from boundwise._truncated.priors.tilted import STEP
 from boundwise.distributions.tabulated import Tabulated
 
 
 class TiltedNormal(Tabulated):
     """A `Tilted` law, whose normaliser and mean need no second integral at power 1."""
+
+    @cached_property
+    def _outline(self) -> Layout:
+        """A blurred law covers the whole line, so no row needs a look."""
+        is_sharp = self._parameters.law.is_sharp
+        return super()._outline if is_sharp else Layout(-math.inf, math.inf, [], STEP)
 
     @cached_property
     def _log_total(self) -> Values:

@@ -1,7 +1,7 @@
 """The fit of a vector under linear constraints."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._immutable import cached_property
+from boundwise._numerics.engine.blocks import join_blocks
 from boundwise.constraints.parameters import Parameters
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.coordinates import Independent
@@ -29,7 +30,7 @@ from boundwise.rules.linear.problem import LinearProblem
 from boundwise.rules.named import PlugIn, Stein
 from boundwise.rules.optimal import equivariant_estimate
 
-_MOST_ROWS = 512
+_MOST_ROWS = 256
 
 
 class EstimatesFit(LinearFit):
@@ -122,17 +123,19 @@ class EstimatesFit(LinearFit):
             return self._problem.mle.copy()
         if rule == "mre":
             return equivariant_estimate(equivariant.each_alone(self._problem), loss, NORMAL)
-        if not is_squared(loss) and (parts := self._in_parts()):
-            return np.concatenate([part._estimate(loss, rule) for part in parts])
-        return bayes.estimate(self._problem, self.posterior, loss)
+        if is_squared(loss):
+            return bayes.estimate(self._problem, self.posterior, loss)
+        return self._in_blocks(lambda fit: bayes.estimate(fit._problem, fit.posterior, loss))
 
-    def _in_parts(self) -> Iterator["EstimatesFit"] | None:
+    def _in_blocks(self, result: Callable[["EstimatesFit"], Any]) -> Any:
         """A long batch, a few rows at a time: the law of a parameter is a table for each row."""
-        if math.prod(self.shape) <= _MOST_ROWS or self.shape[0] == 1:
-            return None
-        size = max(1, _MOST_ROWS // math.prod(self.shape[1:]))
-        parts = (self._problem.take(np.s_[i : i + size]) for i in range(0, self.shape[0], size))
-        return (EstimatesFit(self.model, part, self._parameters) for part in parts)
+
+        def of_block(index: Any) -> Any:
+            if not index:
+                return result(self)
+            return result(EstimatesFit(self.model, self._problem.take(index), self._parameters))
+
+        return join_blocks(of_block, self.shape, _MOST_ROWS)
 
     def _interval(self, level: Values, kind: str, side: str) -> Interval:
         self._require_offered(kind)
@@ -140,12 +143,13 @@ class EstimatesFit(LinearFit):
             return intervals.confidence(self._problem, level, side)
         if kind == "simultaneous":
             return intervals.simultaneous(self._problem, level, side)
-        if not np.ndim(level) and (parts := self._in_parts()):
-            ends = zip(*(part._interval(level, kind, side) for part in parts), strict=True)
-            return Interval(*map(np.concatenate, ends))
-        each = (self.posterior.marginal(some) for some in bayes.axes(self._problem, np.ndim(level)))
-        ends = zip(*(credible(law, level, kind, side) for law in each), strict=True)
-        return Interval(*map(bayes.side_by_side, ends))
+
+        def of_fit(fit: EstimatesFit) -> Interval:
+            each = map(fit.posterior.marginal, bayes.axes(fit._problem, np.ndim(level)))
+            ends = zip(*(credible(law, level, kind, side) for law in each), strict=True)
+            return Interval(*map(bayes.side_by_side, ends))
+
+        return of_fit(self) if np.ndim(level) else Interval._make(self._in_blocks(of_fit))
 
     def _predict(self, future: Values, loss: Alpha, rule: Any) -> JointDistribution:
         self._require_offered(rule)

@@ -16,9 +16,8 @@ from boundwise._numerics.engine.arguments import take_rows
 from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.extremes import extremes
 from boundwise._problem import Problem, of_difference, of_second
-from boundwise.constraints.ball import length
 from boundwise.distributions.base import Distribution, Interval, Shape
-from boundwise.distributions.coordinates import Independent, checked_index, is_index
+from boundwise.distributions.coordinates import Independent, checked_index, is_index, total
 from boundwise.distributions.joint import JointDistribution
 from boundwise.distributions.truncated import normal_about
 from boundwise.losses import Alpha, PointLoss
@@ -168,9 +167,13 @@ class BoxFit(VectorFit):
     def posterior(self) -> JointDistribution:
         return Independent(self._scalars.posterior)
 
-    @property
+    @cached_property
+    @np.errstate(over="ignore")
     def _gap(self) -> Values:
-        return in_blocks(lambda rows: length(pvalues.distance_outside(rows)), self._problem, axes=1)
+        def squared(rows: Problem) -> Values:
+            return total(pvalues.distance_outside(rows) ** 2)
+
+        return np.sqrt(in_blocks(squared, self._problem, axes=1))
 
     def _pvalue(self, statistic: Values) -> Values:
         problem = self._problem

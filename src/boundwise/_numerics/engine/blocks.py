@@ -41,7 +41,10 @@ def block_of(argument: Any, shape: tuple[int, ...], index: tuple[slice, ...]) ->
 
 
 def join_blocks(work: Callable[[Any], Any], shape: tuple[int, ...], rows: int) -> Any:
-    """As `in_blocks`, for a `work(index)` that takes its own rows, given a tuple of slices."""
+    """As `in_blocks`, for a `work(index)` that takes its own rows, given a tuple of slices.
+
+    The tuple is empty if one block holds all rows.
+    """
     first, *others = _blocks(shape, max(rows, 1))
     found = work(first)
     if not others:

@@ -45,13 +45,13 @@ def _row(batch: Order, row: int) -> Order:
 
 
 @compiled
-def summarise(batch: Order, start: int, stop: int, which: int, tolerance: float, out: Any) -> Any:
+def summarise(batch: Order, start: int, stop: int, wanted: Any, tolerance: float, out: Any) -> Any:
     """Write each row's means, variances, weighted means and log mass, side by side, to `out`.
 
-    Returns the density of group `which`, unless that is −1. Each line is a panel: its row, its
-    ends, and the mass at its nodes.
+    Returns the densities that are `wanted`: lines of a row and a group, in order of row. Each line
+    of the result is a panel: its line of `wanted`, its ends, and the mass at its nodes.
     """
-    k, used = batch.x.shape[1], 0
+    k, used, job = batch.x.shape[1], 0, 0
     lines = np.empty((0, 3 + ORDER))
     for row in range(start, stop):
         found = solve(_row(batch, row), tolerance)
@@ -59,18 +59,19 @@ def summarise(batch: Order, start: int, stop: int, which: int, tolerance: float,
             out[row, i], out[row, k + i] = found.mean[i], found.variance[i]
             out[row, 2 * k + i] = found.weighted_mean[i]
         out[row, 3 * k] = found.log_mass
-        if which < 0 or math.isnan(found.log_mass):
-            continue
-        at = window(found, which, INNER)
-        if used + at.stop - at.start > len(lines):
-            old, lines = lines, np.empty((2 * (used + at.stop - at.start), 3 + ORDER))
-            for line in range(used):
-                for n in range(3 + ORDER):
-                    lines[line, n] = old[line, n]
-        for p in range(at.start, at.stop):
-            lines[used, 0], lines[used, 1], lines[used, 2] = row, found.edges[p], found.edges[p + 1]
-            masses(found, which, p, lines[used, 3:])
-            used += 1
+        while job < len(wanted) and wanted[job, 0] == row and not math.isnan(found.log_mass):
+            at = window(found, wanted[job, 1], INNER)
+            if used + at.stop - at.start > len(lines):
+                old, lines = lines, np.empty((2 * (used + at.stop - at.start), 3 + ORDER))
+                for line in range(used):
+                    for n in range(3 + ORDER):
+                        lines[line, n] = old[line, n]
+            for p in range(at.start, at.stop):
+                panel = lines[used]
+                panel[0], panel[1], panel[2] = job, found.edges[p], found.edges[p + 1]
+                masses(found, wanted[job, 1], p, panel[3:])
+                used += 1
+            job += 1
     return lines[:used]
 
 

@@ -15,6 +15,8 @@ from boundwise._truncated.order.guide import Order
 from boundwise._truncated.order.jobs import FOR_DENSITIES, FOR_INTEGRALS, explore, summarise
 from boundwise.constraints.forest import Forest
 
+_NOTHING = np.empty((0, 2), np.int64)
+
 
 class Orders:
     """Rows whose bounds pin the same groups to single values. Those groups leave the order.
@@ -47,13 +49,15 @@ class Orders:
         return Order(x, se / roots[:, None], df, lower, upper, self._parent)
 
     def _summarise(
-        self, rows: Any, roots: Any, which: int = -1, is_fine: bool = False
+        self, rows: Any, roots: Any, wanted: Any = _NOTHING, is_fine: bool = False
     ) -> tuple[Any, list[Any]]:
         orders, results = self._at(rows, roots), np.zeros((len(rows), 3 * len(self.free) + 1))
         lines, tolerance = {}, FOR_DENSITIES if is_fine else FOR_INTEGRALS
 
         def work(start: int, stop: int) -> None:
-            lines[start] = summarise(orders, start, stop, which, tolerance, results)
+            first, last = wanted[:, 0].searchsorted([start, stop])
+            lines[start] = summarise(orders, start, stop, wanted[first:last], tolerance, results)
+            lines[start][:, 0] += first
 
         if len(rows) and len(self.free):
             in_slices(work, len(rows))
@@ -144,13 +148,16 @@ class Orders:
         """The standardised bounds of each row, at which any density may bend or jump."""
         return np.c_[self._standard[3, rows], self._standard[4, rows]]
 
-    def masses(self, nodes: Any, group: int, is_fine: bool) -> Any:
-        """Lines of an index into `nodes`, a standardised panel's ends, and its nodes' masses."""
-        which = int(np.argmax(self.free == group))
-        lines = self._summarise(self.mixture.row[nodes], self.mixture.root[nodes], which, is_fine)[
-            1
-        ]
-        return np.concatenate([np.empty((0, 3 + ORDER)), *lines])
+    def masses(self, nodes: Any, groups: Any, is_fine: bool) -> Any:
+        """Lines of an index into both, a standardised panel's ends, and its nodes' masses."""
+        distinct, which = np.unique(nodes, return_inverse=True)
+        ranks, places = np.argsort(which, kind="stable"), np.empty(len(self.pinned), np.int64)
+        places[self.free] = np.arange(len(self.free))
+        wanted, mixture = np.c_[which, places[groups]][ranks], self.mixture
+        parts = self._summarise(mixture.row[distinct], mixture.root[distinct], wanted, is_fine)[1]
+        lines = np.concatenate([np.empty((0, 3 + ORDER)), *parts])
+        lines[:, 0] = ranks[lines[:, 0].astype(np.int64)]
+        return lines[np.argsort(lines[:, 0], kind="stable")]
 
 
 def _parents_among(kept: Any, forest: Forest) -> Any:

@@ -23,6 +23,7 @@ AROUND = np.array([-8.5, -4.5, -1.5, 1.5, 4.5, 8.5])
 """Panels that resolve a standard normal peak."""
 
 EVIDENCE, MEAN = range(2)
+_FEW = 16  # rows that are quicker on panels of their own
 
 
 class Single(NamedTuple):
@@ -145,11 +146,15 @@ def _on_shared_nodes(result: int, law: Latent) -> Any:
     """For flat rows. Those that the shared nodes do not serve get panels of their own."""
     prior, mu, s = law
     adaptive = panels.total_between if result == EVIDENCE else _adaptive_mean
-    if shape_of(prior) or math.prod(shape_of(law)) < 16:
+    if shape_of(prior) or math.prod(shape_of(law)) < _FEW:
         return over_rows(adaptive, law, most_varying=0)
     rows = np.reshape(np.broadcast_arrays(mu, s, np.clip(mu, *prior.ends())), (3, -1))
-    found = shared_nodes.evidence_and_mean(*prior, rows)
-    gaps = ~(found[2] < prior.noise(*rows[:2]) + 2e-15 * np.abs(found[0])) | ~np.isfinite(found[0])
+    found, gaps = np.empty(rows.shape), np.ones(rows.shape[1], bool)
+    for parts in 1, 2, 6:
+        if np.count_nonzero(gaps) >= _FEW:
+            found[:, gaps] = shared_nodes.evidence_and_mean(*prior, rows[:, gaps], parts)
+            allowed = prior.noise(*rows[:2]) + 2e-15 * np.abs(found[0])
+            gaps = ~(found[2] < allowed) | ~np.isfinite(found[0])
     if gaps.any():
         found[result, gaps] = over_rows(adaptive, pick(law, gaps), most_varying=0)
     return found[result]

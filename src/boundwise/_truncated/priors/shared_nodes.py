@@ -1,7 +1,7 @@
 """The evidence and the mean under a mixture, from nodes in m that many rows share.
 
-The user's density is then evaluated once, and the rest is compiled. Nothing adapts: a row that
-these panels do not resolve gives NaN.
+The user's density is then evaluated once, and the rest is compiled. Nothing adapts: each row comes
+with its error, which the caller must check.
 """
 
 import functools
@@ -105,8 +105,11 @@ def _tables(weights: Given, edges: Floats) -> tuple[Floats, Floats, Floats]:
     return logs, nodes, np.ascontiguousarray(values)
 
 
-def evidence_and_mean(component: Any, weights: Given, rows: Floats) -> Floats:
-    """`rows` holds mu, s and the prior's nearest point. A third result is the relative error."""
+def evidence_and_mean(component: Any, weights: Given, rows: Floats, parts: int) -> Floats:
+    """`rows` holds mu, s and the prior's nearest point. A third result is the relative error.
+
+    Each panel is cut into that many `parts`.
+    """
     (mu, s, nearest), size = rows, rows.shape[1]
     centre, results = component.reaching(nearest), np.full(rows.shape, math.nan)
     if weights.shape.atomic:
@@ -116,10 +119,12 @@ def evidence_and_mean(component: Any, weights: Given, rows: Floats) -> Floats:
     elif (is_uneven := s.max() > 3 * s.min()) or np.ptp(centre) > _MOST_CELLS * _CELL * s.min():
         halves = np.array_split(np.argsort(s if is_uneven else centre, kind="stable"), 2)
         for half in halves if size >= WIDTH else []:
-            results[:, half] = evidence_and_mean(component, weights, rows[:, half])
+            results[:, half] = evidence_and_mean(component, weights, rows[:, half], parts)
         return results
     else:
         edges = _edges(weights, centre, s, np.max(np.abs(mu - nearest) / s))
+        inner = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(1, parts) / parts)
+        edges = np.union1d(edges, inner)
     if len(edges) > 1:
         order = np.argsort(centre, kind="stable")  # so that a block of rows needs few panels
         block = rows.take(np.append(order, order[-1].repeat(-size % WIDTH)), axis=1)

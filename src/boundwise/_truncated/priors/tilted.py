@@ -25,6 +25,9 @@ from boundwise._numerics.special.normal import LOG_ROOT_2PI
 from boundwise._truncated.ball import log_shell
 from boundwise._truncated.priors.mixtures import AROUND, EVIDENCE, MEAN, Mixture, Prior, side_of
 
+STEP = 4.0
+"""A typical width of a panel in z."""
+
 
 @jitable
 def _blurred_drop(
@@ -138,7 +141,7 @@ class Tilted(_Fields):
         # A mixture's density may fade to 0 at an end, where rounding v is then felt.
         is_felt = self.is_sharp and isinstance(self.prior, Mixture)
         origin = self.nearest / self.kappa if is_felt else 0.0
-        return Layout(lower, upper, chain(marks, around), 4 * step, noise, origin=origin)
+        return Layout(lower, upper, chain(marks, around), STEP * step, noise, origin=origin)
 
     def peaks(self) -> Iterator[Any]:
         """The z of each of the prior's landmarks."""
