@@ -41,6 +41,60 @@ OPEN = Window(Law(1.0, 1.0, 1.0, 0.0, 0.0), -math.inf, math.inf)
 """The window that lets everything through."""
 
 
+class Sample(NamedTuple):
+    """A binomial count, or with endless `trials` a Poisson count over its `exposure`."""
+
+    count: Lanes
+    trials: Lanes = ENDLESS
+    exposure: Lanes = 1.0
+
+    @property
+    def is_binomial(self) -> bool:
+        return ENDLESS not in np.asarray(self.trials).flat[:1]
+
+    @property
+    def size(self) -> Any:
+        """What turns a rate or a proportion into an expected count."""
+        return self.trials if self.is_binomial else self.exposure
+
+    def law(self, pseudo: Any) -> Law:
+        """The posterior of η, with so many more successes and failures than were seen."""
+        return law_of(self.count + pseudo, self.trials - self.count + pseudo, self.exposure)
+
+
+class Evidence(NamedTuple):
+    """The ends bound the rate above `background` for one sample, and the odds ratio for two.
+
+    A rate ratio is the odds ratio of endless trials. The prior adds `pseudo` to every count.
+    """
+
+    first: Sample
+    second: Any
+    lower: Lanes
+    upper: Lanes
+    pseudo: Lanes
+    background: Lanes = 0.0
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [self.first, self.second] if self.second else [self.first]
+
+    @property
+    def paired(self) -> "Evidence":
+        """What kernels take: a lone count is set against an endless one, whose rate is known."""
+        return Evidence(self.first, self.second or Sample(ENDLESS, 2 * ENDLESS), *self[2:])
+
+    @np.errstate(divide="ignore")
+    def natural(self) -> Natural:
+        laws = [sample.law(self.pseudo) for sample in self.samples]
+        lower, upper = (np.log(end + self.background) for end in (self.lower, self.upper))
+        if self.second is not None:
+            return Natural(laws[0], Window(laws[1], lower, upper))
+        # A rate that is known exactly still needs a range to be averaged over.
+        upper = np.maximum(upper, lower + 1e-13 * np.maximum(lower, 1.0))
+        return Natural(laws[0], OPEN, lower, upper)
+
+
 def law_of(a: Any, b: Any, unit: Any = 1.0) -> Law:
     return Law(*run(logit_beta.law_of, a, b, unit, outputs=5))
 
@@ -110,21 +164,15 @@ def density(natural: Natural, future: Window = OPEN, of: Any = VALUE) -> Density
     noise = noise_at(guess, steepness, natural.upper - natural.lower)
     weight = weight._replace(guess=guess, noise=noise)
     if future is OPEN and np.any(other.law.b == ENDLESS):
-        ratio = ratio_of(natural)
-        ratio = ratio._replace(a=np.where((ratio.a > 0) & (ratio.b > 0), ratio.a, np.nan))
+        shape = np.where((own.a > 0) & (other.law.a > 0), own.a, np.nan)
+        ratio = law_of(shape, other.law.a, _exposure_of(own) / _exposure_of(other.law))
         weight = weight._replace(log_total=log_mass(ratio, other.lower, other.upper))
     return Density(weight)
 
 
-def exposure_of(law: Law) -> Any:
+def _exposure_of(law: Law) -> Any:
     """Of a Poisson count."""
     return law.odds * ENDLESS * np.exp(-law.centre)
-
-
-def ratio_of(natural: Natural) -> Law:
-    """The law of η − η2 for two Poisson counts."""
-    own, other = natural.own, natural.other.law
-    return law_of(own.a, other.a, exposure_of(own) / exposure_of(other))
 
 
 def spread_of(natural: Natural, mean: Any) -> Any:
@@ -151,35 +199,3 @@ def draw(natural: Natural, size: tuple[int, ...], rng: np.random.Generator) -> A
         too_low = height + excess + rng.standard_exponential(count) < 0
         waiting = tuple(index[too_low | (eta < lower) | (eta > upper)] for index in waiting)
     return draws.reshape(size)[()]
-
-
-@jitable
-def count_moments(lower: Lanes, upper: Lanes, law: Law, heavy: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The mean of a count, its rounding error and the variance, by parts. NaN where they cancel.
-
-    logit B has the law, cut to the ends. The count is B·Gamma(a + b), the expected first count of
-    two Poisson samples, or if `heavy` is 1 it is b times the odds of B. With an endless b, both are
-    the cut gamma variable itself.
-    """
-    log_total = logit_beta_tails.log_masses(lower, upper, law)[1]
-    moved, edges, size, slope = (0.0,) * 4
-    for side in range(2):
-        end = upper if side else lower
-        finite = abs(end) < math.inf
-        if any_of(finite):
-            share, rest = logit_beta.shares(end, law)
-            growth = where(heavy > 0.0, 1.0 / rest, 1.0)
-            height = where(finite, growth * exp(logit_beta.log_density(end, law) - log_total), 0.0)
-            count = where(finite, (law.b + (1.0 - heavy) * law.a) * share * growth, 0.0)
-            signed = -height if side else height
-            moved, edges = moved + signed, edges + signed * (count - law.a)
-            size, slope = size + height, slope + height * (count + law.a)
-    gain = where(heavy > 0.0, (law.a + moved) / (law.b - 1.0), 0.0)
-    mean = law.a + moved + gain
-    # The heights are as uncertain as the logarithms that they came from.
-    rounding = 1e-14 + 1e-15 * abs(log_total)
-    error = (rounding * size + 2e-16 * law.a) * abs(1.0 + gain / (law.a + moved))
-    variance = mean * (1.0 + gain) + edges - moved * (moved + gain)
-    doubt = rounding * (slope + 2.0 * size * (size + abs(gain))) + error * (1.0 + 2.0 * abs(gain))
-    variance = where(doubt < 1e-10 * abs(variance), variance, math.nan)
-    return mean, error, variance * where(heavy > 0.0, law.b / (law.b - 2.0), 1.0)

@@ -8,17 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
-from boundwise._immutable import cached_property
-from boundwise._numerics.engine.arguments import missing_rows
+from boundwise._numerics.elementary import exp, log, log1p
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
+from boundwise._numerics.engine.runner import missing_rows
 from boundwise._numerics.integers import first_where
-from boundwise._numerics.special.logit_beta import ENDLESS
+from boundwise._numerics.special import logit_beta
+from boundwise._numerics.special.logit_beta import ENDLESS, Law
+from boundwise._numerics.special.logit_beta_tails import log_inside
 from boundwise._truncated import natural
-from boundwise._truncated.natural import Natural, Window
+from boundwise._truncated.natural import Evidence, Window
 from boundwise.distributions.base import Distribution, Interval, Shape
-from boundwise.distributions.excess import Excess, Quotient
+from boundwise.distributions.excess import closed_form, quotient, uncut
+from boundwise.distributions.integrated import Integrated, _blockwise
+from boundwise.distributions.rates import Proportion, Rate
 
 # A probability this close to a step of the distribution function is taken to be on it.
 _SAME_PROBABILITY = 1e-10
+_LONGEST_WALK = 40_000
 
 
 class Discrete(Distribution):
@@ -44,18 +51,20 @@ class Count(Discrete):
     """A binomial or Poisson count, averaged over what is known of its natural parameter η."""
 
     _parameters: tuple[Trials, Any]
+    _on_rows = Integrated._on_rows
 
     @abstractmethod
     def _log_average(self, window: Window) -> Values:
         """The log of the window's expected chance."""
 
-    @cached_property
     @abstractmethod
-    def _rate_moments(self) -> tuple[Values, Values]:
-        """The mean and standard deviation of the rate or proportion."""
+    def _mean_rate(self) -> Values: ...
 
-    @abstractmethod
-    def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values: ...
+    def _spread_of_rate(self) -> Values:
+        return 0.0
+
+    def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
+        return self._mean_rate()
 
     @cached_property
     def _size(self) -> Values:
@@ -73,6 +82,7 @@ class Count(Discrete):
         law = natural.law_of(a, number - a + spare, exposure)
         return self._log_average(Window(law, lower, upper))
 
+    @_blockwise
     def _log_tail(self, y: Values, sign: float) -> Values:
         """At most k succeed if η is below the log odds of the (k + 1)-th order statistic."""
         k, (lowest, highest) = np.floor(y), self.support()
@@ -81,6 +91,7 @@ class Count(Discrete):
         inside = np.minimum(self._log_window(~(none | every), k + 1, *ends, 1.0), 0.0)
         return np.where(none, -math.inf, np.where(every, 0.0, inside))[()]
 
+    @_blockwise
     @np.errstate(divide="ignore", invalid="ignore")
     def _log_density(self, y: Values) -> Values:
         lowest, highest = self.support()
@@ -92,6 +103,7 @@ class Count(Discrete):
         result += np.where(first | last, 0.0, np.log(np.divide(1, y) + 1 / (highest - y)))
         return np.where(possible | np.isnan(y + lowest), np.minimum(result, 0.0), -math.inf)[()]
 
+    @_blockwise
     @np.errstate(all="ignore")
     def _quantile(self, probability: Values, sign: float) -> Values:
         """The least count with at least `probability` up to it, or at most that above it."""
@@ -101,7 +113,7 @@ class Count(Discrete):
         from_below = (probability <= 0.5) == (sign > 0)
         slack = _SAME_PROBABILITY + np.where(probability > 0.5, 2e-16 / small, 0.0)
 
-        def reached(k: Values) -> Any:
+        def reached(k: Values, _: None) -> Any:
             verdict = np.zeros(np.shape(k), bool)
             for side, rows in (1.0, from_below), (-1.0, np.logical_not(from_below)):
                 if np.any(rows):
@@ -111,14 +123,15 @@ class Count(Discrete):
 
         reach = np.where(from_below, -1.0, 1.0) * (np.sqrt(-2 * np.log(small) - 1) - 0.62)
         guess = np.where(small > 0, self.mean() + reach * self.std(), np.nan)
-        found = first_where(reached, guess, lowest, highest)
+        found = first_where(reached, None, guess, lowest, highest)
         return np.where(small == 0, np.where(from_below, lowest, highest), found + 0.0)[()]
 
     def mean(self) -> Values:
-        return self._size * self._rate_moments[0]
+        return self._size * self._mean_rate()
 
+    @_blockwise
     def std(self) -> Values:
-        mean, spread = self._rate_moments
+        mean, spread = self._mean_rate(), self._spread_of_rate()
         binomial = self._parameters[0].number < ENDLESS
         within = mean - np.where(binomial, mean * mean + spread * spread, 0.0)
         return np.hypot(np.sqrt(self._size * np.maximum(within, 0.0)), self._size * spread)
@@ -141,69 +154,101 @@ class PluggedIn(Count):
         log_chance = natural.log_chance(np.clip(self._parameters[1], -1e6, 1e6), window)
         return np.where(np.isinf(self._parameters[1]) & (log_chance < -1e5), -math.inf, log_chance)
 
-    @cached_property
-    def _rate_moments(self) -> tuple[Values, Values]:
+    @np.errstate(over="ignore", divide="ignore")
+    def _mean_rate(self) -> Values:
         trials, eta = self._parameters
-        with np.errstate(over="ignore", divide="ignore"):
-            rate = 1 / (np.exp(-eta) + (trials.number < ENDLESS))
-        return rate, 0.0
-
-    def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
-        return self._rate_moments[0]
+        return 1 / (np.exp(-eta) + (trials.number < ENDLESS))
 
 
 class Mixed(Count):
     """The posterior predictive distribution."""
 
-    _parameters: tuple[Trials, Natural]
+    _parameters: tuple[Trials, Evidence]
 
     @cached_property
-    def _posterior(self) -> Any:
-        return natural.density(self._parameters[1])
+    def _rate(self) -> Rate | Proportion:
+        evidence = self._parameters[1]
+        return (Proportion if evidence.first.is_binomial else Rate)._unchecked(evidence)
 
     def _log_average(self, window: Window) -> Values:
-        return natural.density(self._parameters[1], window).log_total - self._posterior.log_total
+        joint = natural.density(self._rate._natural, window)
+        return joint.log_total - self._rate._density.log_total
 
-    @cached_property
-    def _rate_moments(self) -> tuple[Values, Values]:
-        mean = self._posterior.moment(1.0)
-        return mean, natural.spread_of(self._parameters[1], mean)
+    def _mean_rate(self) -> Values:
+        return self._rate.mean()
 
-    def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
-        trials, posterior = self._parameters
-        eta = natural.draw(posterior, size, rng)
-        return PluggedIn._unchecked((trials, eta))._rate_moments[0]
-
-
-class CutNegativeBinomial(Mixed):
-    """The prediction from one Poisson count, whose rate has a cut gamma law before it and after."""
-
-    @cached_property
-    def _rate(self) -> Excess:
-        law, _, *ends = self._parameters[1]
-        return Excess._unchecked(
-            Quotient(law.a, ENDLESS, natural.exposure_of(law), 0.0, *map(np.exp, ends))
-        )
-
-    @cached_property
-    def _rate_moments(self) -> tuple[Values, Values]:
-        return self._rate.mean(), self._rate.std()
+    def _spread_of_rate(self) -> Values:
+        return self._rate.std()
 
     def _draw_rate(self, size: Shape, rng: np.random.Generator) -> Values:
         return self._rate._draw(size, rng)
 
-    @np.errstate(divide="ignore", invalid="ignore")
+
+@jitable
+def _log_term(k: Lanes, growth: Lanes, q: Evidence) -> tuple[Lanes, Lanes, Law, Lanes]:
+    """log P(Y = k), and after k more events the log of the mass, the law and its lower end."""
+    a, b, unit = quotient(q)
+    plain = logit_beta.log_density(0.0 * k, Law(*logit_beta.law_of(k, a, growth))) - log(k)
+    plain = where(k > 0.0, plain, -a * log1p(growth))
+    law, _, lower, upper = uncut(a, b, unit, q)
+    before = log_inside(lower, upper, law)
+    law, _, lower, upper = uncut(a + k, b, unit * (1.0 + growth), q)
+    after = log_inside(lower, upper, law)
+    return minimum(plain + after - before, 0.0), after, law, lower
+
+
+@jitable
+def _log_pmf(y: Lanes, parameters: tuple[Trials, Evidence]) -> Lanes:
+    future, q = parameters
+    possible = (y >= 0.0) & (y == floor(y)) & (y < math.inf)
+    found = _log_term(where(possible, y, 0.0), future.exposure / q.first.exposure, q)[0]
+    return where(possible, found, -math.inf)
+
+
+@jitable
+def _walk(probability: Lanes, sign: Lanes, parameters: tuple[Trials, Evidence]) -> Lanes:
+    """The quantile, by adding up the chances. NaN if they are many, or if rounding could decide.
+
+    By parts, each follows from the one before and a term for the lower end. One for an upper end
+    would cancel.
+    """
+    future, q = parameters
+    (a, b, unit), growth = quotient(q), future.exposure / q.first.exposure
+    odds = (q.lower + q.background) * unit / where(b < ENDLESS, 1.0, ENDLESS)
+    k, target = 0.0 * a, where(sign > 0.0, probability, 1.0 - probability)
+    active = (q.upper == math.inf) & (target < 1.0 - 1e-8)
+    # The count is at least what it would be with no cut, and what it would be on the bound.
+    for shape, scale in ((a, growth), (a + b, growth * odds / (1.0 + odds))):
+        spread = sqrt(shape * scale * (1.0 + scale))
+        k, active = maximum(k, floor(shape * scale - 9.0 * spread)), active & (spread < 1e3)
+    log_term, log_mass, law, lower = _log_term(k, growth, q)
+    term, share = exp(log_term), logit_beta.shares(lower, law)[0]
+    edge, total = term * exp(logit_beta.log_density(lower, law) - log_mass), term
+    sound, chance = active & (log_term > -600.0), growth / (1.0 + growth)
+    for _ in range(_LONGEST_WALK):
+        active = sound & (total < target)
+        if not any_of(active):
+            break
+        step = chance / (k + 1.0)
+        term = where(active, step * ((a + k) * term + edge), term)
+        edge = edge * (step * share * (a + b + k))
+        k, total = where(active, k + 1.0, k), where(active, total + term, total)
+    doubt = (3 * _SAME_PROBABILITY + 1e-14 * abs(log_mass)) * target + 1e-15
+    return where(sound & (total > target + doubt) & (total - term < target - doubt), k, math.nan)
+
+
+class CutNegativeBinomial(Mixed):
+    """The prediction of a Poisson count, which has closed forms where the tails do not cancel."""
+
+    @property
+    def _paired(self) -> tuple[Trials, Evidence]:
+        return self._parameters[0], self._parameters[1].paired
+
     def _log_density(self, y: Values) -> Values:
-        (_, size), (law, _, *ends) = self._parameters
-        possible, exposure = (
-            (y >= 0) & (y == np.floor(y)) & (y < math.inf),
-            natural.exposure_of(law),
-        )
-        k = np.where(possible, y, 0.0)
-        uncut = natural.log_mass(natural.law_of(k, law.a, size / exposure), 0.0, 0.0) - np.log(k)
-        uncut = np.where(k > 0, uncut, -law.a * np.log1p(size / exposure))
-        after = natural.law_of(law.a + k, ENDLESS, exposure + size)
-        result = uncut + natural.log_mass(after, *ends) - natural.log_mass(law, *ends)
-        return np.where(possible, np.minimum(result, 0.0), -math.inf + 0 * result + 0 * np.sign(y))[
-            ()
-        ]
+        return closed_form(self, _log_pmf, Count._log_density, y)
+
+    def _quantile(self, probability: Values, sign: float) -> Values:
+        def careful(law: Count, probability: Values) -> Values:
+            return Count._quantile(law, probability, sign)
+
+        return closed_form(self, _walk, careful, probability, sign)

@@ -5,8 +5,8 @@ excess over the lower end, which keeps a signal accurate however large the backg
 """
 
 import math
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -14,27 +14,18 @@ from boundwise._checks import Values
 from boundwise._immutable import cached_property
 from boundwise._numerics.density import Density, Weight
 from boundwise._numerics.elementary import exp, expm1, log, log1p, log_add
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.engine.compiler import inlined, jitable
-from boundwise._numerics.engine.lanes import Lanes, any_of, minimum, sqrt, where
-from boundwise._numerics.engine.runner import run
+from boundwise._numerics.engine.lanes import Kernel, Lanes, any_of, copysign, minimum, sqrt, where
+from boundwise._numerics.engine.runner import fill_gaps, run
 from boundwise._numerics.special import logit_beta, logit_beta_tails
 from boundwise._numerics.special.logit_beta import ENDLESS, Law
-from boundwise._truncated import natural
+from boundwise._numerics.special.logit_beta_tails import log_between, log_inside, tail_at, turned
+from boundwise._truncated.natural import Evidence
 from boundwise.distributions.base import Interval
 from boundwise.distributions.bounded import Bounded
 
 _FRACTION_TERMS = 28
-
-
-class Quotient(NamedTuple):
-    """Gamma(a)/Gamma(b)/unit − background, cut to the ends. An endless b leaves out Gamma(b)."""
-
-    a: Lanes
-    b: Lanes
-    unit: Lanes
-    background: Lanes
-    lower: Lanes
-    upper: Lanes
 
 
 @jitable
@@ -57,10 +48,16 @@ def _weight(v: Lanes, _: Lanes, setting: tuple[Lanes, Lanes, Lanes, Lanes]) -> t
 
 
 @inlined
-def _uncut(q: Quotient) -> tuple[Law, Lanes, Lanes, Lanes]:
+def quotient(q: Evidence) -> tuple[Lanes, Lanes, Lanes]:
+    """The outcome is Gamma(a)/Gamma(b)/unit − background. An endless b leaves out Gamma(b)."""
+    return q.first.count + q.pseudo, q.second.count + q.pseudo, q.first.exposure / q.second.exposure
+
+
+@jitable
+def uncut(a: Lanes, b: Lanes, unit: Lanes, q: Evidence) -> tuple[Law, Lanes, Lanes, Lanes]:
     """The law of log((outcome + background)/typical), that typical value, and the ends."""
-    a, b, odds, _, log_peak = logit_beta.law_of(q.a, q.b, q.unit)
-    typical = odds * where(b < ENDLESS, 1.0, ENDLESS) / q.unit
+    _, _, odds, _, log_peak = logit_beta.law_of(a, b, unit)
+    typical = odds * where(b < ENDLESS, 1.0, ENDLESS) / unit
     lower, upper = log((q.lower + q.background) / typical), log((q.upper + q.background) / typical)
     return Law(a, b, odds, 0.0 * a, log_peak), typical, lower, upper
 
@@ -74,24 +71,19 @@ def _if_sound(result: Lanes, eta: Lanes, log_total: Lanes, law: Law) -> Lanes:
 
 
 @jitable
-def _log_density(y: Lanes, q: Quotient) -> Lanes:
-    law, typical, lower, upper = _uncut(q)
-    eta, log_total = (
-        log((y + q.background) / typical),
-        logit_beta_tails.log_masses(lower, upper, law)[1],
-    )
+def _log_density(y: Lanes, q: Evidence) -> Lanes:
+    law, typical, lower, upper = uncut(*quotient(q), q)
+    eta, log_total = log((y + q.background) / typical), log_inside(lower, upper, law)
     result = logit_beta.log_density(eta, law) - log_total - log(y + q.background)
     return where((y < q.lower) | (y > q.upper), -math.inf, _if_sound(result, eta, log_total, law))
 
 
 @jitable
-def _log_tail(y: Lanes, sign: Lanes, q: Quotient) -> Lanes:
-    law, typical, lower, upper = _uncut(q)
+def _log_tail(y: Lanes, sign: Lanes, q: Evidence) -> Lanes:
+    law, typical, lower, upper = uncut(*quotient(q), q)
     eta = log((y + q.background) / typical)
-    below, above = (
-        logit_beta_tails.log_masses(lower, eta, law)[1],
-        logit_beta_tails.log_masses(eta, upper, law)[1],
-    )
+    tail = tail_at(eta, law)
+    below, above = log_between(tail_at(lower, law), tail), log_between(tail, tail_at(upper, law))
     log_total = log_add(below, above)
     result = -log_add(0.0 * y, sign * (above - below))
     result = _if_sound(result, eta, log_total, law) + 0.0 * (below + above)
@@ -100,17 +92,18 @@ def _log_tail(y: Lanes, sign: Lanes, q: Quotient) -> Lanes:
 
 
 @jitable
-def _quantile(probability: Lanes, sign: Lanes, q: Quotient) -> Lanes:
+def _quantile(probability: Lanes, sign: Lanes, q: Evidence) -> Lanes:
     """As a quantile of the law before it was cut, unless that is lost in the lower end."""
-    at_end = (probability == 0.0) | (probability == 1.0)
+    at_end = (probability == 0.0) | (probability == 1.0) | (q.lower == q.upper)
     result = where(sign * (probability - 0.5) < 0.0, q.lower, q.upper)
     if not any_of(~at_end):  # the open end of a one-sided limit
         return result
-    law, typical, lower, upper = _uncut(q)
-    below, inside, above = logit_beta_tails.log_masses(lower, upper, law)
+    law, typical, lower, upper = uncut(*quotient(q), q)
+    first, last = tail_at(lower, law), tail_at(upper, law)
+    inside = log_between(first, last)
     own, rest = log(probability) + inside, log1p(-probability) + inside
-    below = log_add(where(sign > 0.0, own, rest), below)
-    above = log_add(where(sign > 0.0, rest, own), above)
+    below = log_add(where(sign > 0.0, own, rest), turned(first, 1.0))
+    above = log_add(where(sign > 0.0, rest, own), turned(last, -1.0))
     log_p = minimum(below, above)
     log_p = where((log_p > -1e4) & ~at_end, log_p, math.nan)
     eta = logit_beta_tails.quantile(log_p, where(below < above, 1.0, -1.0), law)
@@ -128,32 +121,104 @@ def _far_above(a: Lanes, x: Lanes) -> tuple[Lanes, Lanes]:
     return mean, (mean - 1.0) * (3.0 + rest - mean) + 1.0
 
 
+@inlined
+def _piled_up(end: Lanes, inwards: Lanes, law: Law) -> Lanes:
+    """The variance of B·Gamma(a + b), if B piles up at one end. NaN if it does not pile enough.
+
+    By parts, the moments of (a + b) times B's distance from that end obey a three-term recurrence.
+    """
+    (x, y), n = logit_beta.shares(end, law), law.a + law.b
+    slope, ratio, following, doubt = law.b * x - law.a * y, 0.0 * x, 0.0 * x, 1.0 + 0.0 * x
+    for k in range(_FRACTION_TERMS, 0, -1):
+        inverse = 1.0 / (inwards * (slope - k * (y - x)) + (1.0 + k / n) * ratio)
+        ratio, following = k * (n * x * y) * inverse, ratio
+        doubt = where(inverse > 0.0, doubt * ratio * inverse * (1.0 + k / n), math.nan)
+    mean, spread = n * x + inwards * ratio, ratio * (following - ratio)
+    return where(doubt < 1e-14, spread + (mean * mean + spread) / n, math.nan)
+
+
+@inlined
+def _by_parts(lower: Lanes, upper: Lanes, law: Law, heavy: Lanes) -> tuple[Lanes, ...]:
+    """A count's mean, its rounding error, its variance, and which end alone matters (±1), if any.
+
+    logit B has the law, cut to the ends. The count is B·Gamma(a + b), the expected first count of
+    two Poisson samples, or if `heavy` is 1 it is b times the odds of B. With an endless b, both are
+    the cut gamma variable itself.
+    """
+    log_total = log_inside(lower, upper, law)
+    moved, edges, size, slope = (0.0,) * 4
+    for side in range(2):
+        end = upper if side else lower
+        finite = abs(end) < math.inf
+        if any_of(finite):
+            share, rest = logit_beta.shares(end, law)
+            growth = where(heavy > 0.0, 1.0 / rest, 1.0)
+            height = where(finite, growth * exp(logit_beta.log_density(end, law) - log_total), 0.0)
+            count = where(finite, (law.b + (1.0 - heavy) * law.a) * share * growth, 0.0)
+            signed = -height if side else height
+            moved, edges = moved + signed, edges + signed * (count - law.a)
+            size, slope = size + height, slope + height * (count + law.a)
+    gain = where(heavy > 0.0, (law.a + moved) / (law.b - 1.0), 0.0)
+    mean = law.a + moved + gain
+    # The heights are as uncertain as the logarithms that they came from.
+    rounding = 1e-14 + 1e-15 * abs(log_total)
+    error = (rounding * size + 2e-16 * law.a) * abs(1.0 + gain / (law.a + moved))
+    variance = mean * (1.0 + gain) + edges - moved * (moved + gain)
+    doubt = rounding * (slope + 2.0 * size * (size + abs(gain))) + error * (1.0 + 2.0 * abs(gain))
+    variance = where(doubt < 1e-10 * abs(variance), variance, math.nan)
+    inwards = where(size == abs(moved), copysign(1.0, moved), 0.0)
+    return mean, error, variance * where(heavy > 0.0, law.b / (law.b - 2.0), 1.0), inwards
+
+
 @jitable
-def _moments(q: Quotient) -> tuple[Lanes, Lanes]:
-    """The mean and standard deviation, where they do not cancel."""
-    size, start = q.unit * where(q.b < ENDLESS, q.b, 1.0), (q.lower + q.background) * q.unit
-    far = (q.b >= ENDLESS) & (q.upper == math.inf) & (start > q.a + 5.0 * sqrt(q.a) + 5.0)
-    mean = variance = math.nan + q.a
+def moment(order: Lanes, heavy: Lanes, q: Evidence) -> Lanes:
+    """The mean (`order` 1) or standard deviation (2), where it does not cancel.
+
+    It is of the quotient if `heavy` is 1, and of the first rate, background included, if it is 0.
+    """
+    a, b, unit = quotient(q)
+    size = where((heavy > 0.0) & (b < ENDLESS), unit * b, q.first.exposure)
+    start = (q.lower + q.background) * unit
+    far = (b >= ENDLESS) & (q.upper == math.inf) & (start > a + 5.0 * sqrt(a) + 5.0)
+    mean = variance = math.nan + a
     if any_of(~far):
-        law, _, lower, upper = _uncut(q)
-        count, error, variance = natural.count_moments(lower, upper, law, 1.0 + 0.0 * q.a)
-        mean = count / size - q.background
-        mean = where(error < 1e-11 * size * (mean - q.lower), mean, math.nan)
+        law, _, lower, upper = uncut(a, b, unit, q)
+        count, error, variance, inwards = _by_parts(lower, upper, law, heavy)
+        piles = (variance != variance) & (order == 2.0) & ((heavy == 0.0) | (b >= ENDLESS))
+        if any_of(piles):
+            piled = _piled_up(where(inwards > 0.0, lower, upper), inwards, law)
+            variance = where(piles & (inwards != 0.0), piled, variance)
+        mean = count / size - heavy * q.background
+        mean = where(error < 1e-11 * size * (mean - heavy * q.lower), mean, math.nan)
     if any_of(far):
-        excess, squared = _far_above(q.a, start)
-        mean, variance = where(far, q.lower + excess / size, mean), where(far, squared, variance)
-    return where(q.b > 1.0, mean, math.nan), where(q.b > 2.0, sqrt(variance) / size, math.nan)
+        excess, squared = _far_above(a, start)
+        mean = where(far, q.lower + (1.0 - heavy) * q.background + excess / size, mean)
+        variance = where(far, squared, variance)
+    return where(b > heavy * order, where(order == 1.0, mean, sqrt(variance) / size), math.nan)
+
+
+def closed_form(law: Any, kernel: Kernel, careful: Kernel, *given: Any) -> Values:
+    """`kernel(*given, law._paired)`, and `careful(law, given[0])` where that gives up."""
+    quick = run(kernel, *given, law._paired)
+    if not np.isnan(quick).any():
+        return quick
+    return in_blocks(fill_gaps, quick, law._on_rows(careful), law._parameters, given[0])
 
 
 class Excess(Bounded):
     """The posterior of a signal above a background, or of a ratio of two Poisson rates."""
 
-    _parameters: Quotient
+    _parameters: Evidence
+
+    @property
+    def _paired(self) -> Evidence:
+        return self._parameters.paired
 
     @cached_property
     def _scale_and_step(self) -> tuple[Values, Values]:
         """A typical excess, and how much its logarithm varies."""
-        a, b, unit, background, lower, upper = self._parameters
+        q = self._paired
+        (a, b, unit), lower, upper, background = quotient(q), q.lower, q.upper, q.background
         odds = np.maximum(a, 0.5) / np.maximum(b, 0.5)
         base, centre = lower + background, odds * np.where(b < ENDLESS, 1.0, ENDLESS) / unit
         top = np.maximum(centre, base)
@@ -166,7 +231,8 @@ class Excess(Bounded):
         return self._parameters.lower, self._scale_and_step[0]
 
     def _make_density(self) -> Density:
-        a, b, unit, background, lower, upper = self._parameters
+        q = self._paired
+        (a, b, unit), lower, upper, background = quotient(q), q.lower, q.upper, q.background
         scale, step = self._scale_and_step
         to_odds = np.where(b < ENDLESS, unit, unit / ENDLESS)
         setting = (a, b, (lower + background) * to_odds, scale * to_odds)
@@ -175,24 +241,24 @@ class Excess(Bounded):
         return Density(Weight(_weight, setting, 0 * scale, step, -math.inf, end, noise))
 
     def _tail_index(self) -> Values:
-        return np.where(self._parameters.upper < math.inf, math.inf, self._parameters.b)
+        q = self._paired
+        return np.where(q.upper < math.inf, math.inf, quotient(q)[1])
 
     def support(self) -> Interval:
         return self._between(self._parameters.lower, self._parameters.upper)
 
     def mean(self) -> Values:
-        return self._or_integrated(run(_moments, self._parameters, outputs=2)[0], Bounded.mean)
+        return closed_form(self, moment, lambda law, _: Bounded.mean(law), 1.0, 1.0)
 
     def std(self) -> Values:
-        return self._or_integrated(run(_moments, self._parameters, outputs=2)[1], Bounded.std)
+        return closed_form(self, moment, lambda law, _: Bounded.std(law), 2.0, 1.0)
 
     def _log_density(self, y: Values) -> Values:
-        return self._or_integrated(run(_log_density, y, self._parameters), Bounded._log_density, y)
+        return closed_form(self, _log_density, Bounded._log_density, y)
 
     def _log_tail(self, y: Values, sign: float) -> Values:
-        quick = run(_log_tail, y, sign, self._parameters)
-        return self._or_integrated(quick, partial(Bounded._log_tail, sign=sign), y)
+        return closed_form(self, _log_tail, partial(Bounded._log_tail, sign=sign), y, sign)
 
     def _quantile(self, probability: Values, sign: float) -> Values:
-        quick = run(_quantile, probability, sign, self._parameters)
-        return self._or_integrated(quick, partial(Bounded._quantile, sign=sign), probability)
+        careful = partial(Bounded._quantile, sign=sign)
+        return closed_form(self, _quantile, careful, probability, sign)

@@ -13,7 +13,7 @@ from boundwise._numerics.engine.lanes import Lanes, minimum, sqrt
 from boundwise._numerics.quadrature import integrate
 from boundwise._numerics.special import logit_beta
 from boundwise._numerics.special.logit_beta import Law
-from boundwise._truncated.natural import Natural, Window, density, noise_at
+from boundwise._truncated.natural import Evidence, Natural, Window, density, noise_at
 from boundwise.distributions.base import Interval
 from boundwise.distributions.bounded import Bounded
 
@@ -52,13 +52,10 @@ class _Convolution(Density):
 class OddsRatio(Bounded):
     """The density of its logarithm is the convolution of those of the two log odds."""
 
-    _parameters: tuple[Law, Law, Any, Any]
-    """The laws of the two log odds, and the ends of their odds ratio."""
+    _parameters: Evidence
 
     def _make_density(self) -> Density:
-        first, second, *ends = self._parameters
-        with np.errstate(divide="ignore"):
-            lower, upper = map(np.log, ends)
+        first, (second, lower, upper) = self._parameters.natural()[:2]
         guess = np.clip(first.centre - second.centre, lower, upper)
         sizes = [np.minimum(law.a, law.b) + 0.5 for law in (first, second)]
         noise = noise_at(guess, sum(sizes), upper - lower)
@@ -70,8 +67,9 @@ class OddsRatio(Bounded):
         return 0.0, 1.0
 
     def _tail_index(self) -> Values:
-        first, second, _, upper = self._parameters
-        return np.where(upper < math.inf, math.inf, np.minimum(first.b, second.a))
+        first, second, _, upper, pseudo, _ = self._parameters
+        least = np.minimum(first.trials - first.count, second.count) + pseudo
+        return np.where(upper < math.inf, math.inf, least)
 
     def support(self) -> Interval:
-        return self._between(*self._parameters[2:])
+        return self._between(self._parameters.lower, self._parameters.upper)

@@ -6,21 +6,25 @@ from typing import Any
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._immutable import cached_property
-from boundwise._numerics.engine.runner import run
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._truncated import natural
-from boundwise._truncated.natural import Natural
+from boundwise._truncated.natural import Evidence, Natural
 from boundwise.distributions.base import Interval, Shape
 from boundwise.distributions.bounded import TINY, Bounded
+from boundwise.distributions.excess import Excess, closed_form, moment
 
 
 class Marginal(Bounded):
     """What `Rate` and `Proportion` share. The variable of integration is the natural parameter."""
 
-    _parameters: Natural
+    _parameters: Evidence
+
+    @cached_property
+    def _natural(self) -> Natural:
+        return self._parameters.natural()
 
     def _make_density(self) -> Any:
-        return natural.density(self._parameters)
+        return natural.density(self._natural)
 
     def _location_and_scale(self) -> tuple[Values, Values]:
         return 0.0, 1.0
@@ -29,33 +33,37 @@ class Marginal(Bounded):
         return self._mean
 
     def _standard_spread(self) -> Values:
-        return natural.spread_of(self._parameters, self._mean)
+        return natural.spread_of(self._natural, self._mean)
 
     @cached_property
     def _mean(self) -> Values:
         return self._density.moment(1.0)
 
-    def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
-        return self._from_variable(natural.draw(self._parameters, size, rng))
-
 
 class Rate(Marginal):
-    """The posterior of the first of two Poisson rates."""
+    """The posterior of the first of two Poisson rates, or of a lone one with its background."""
+
+    _paired = Excess._paired
 
     def support(self) -> Interval:
         return self._between(0.0, math.inf)
 
-    def _by_parts(self) -> tuple[Values, Values]:
-        own, (_, *ends) = self._parameters[:2]
-        first, ratio = natural.exposure_of(own), natural.ratio_of(self._parameters)
-        mean, error, variance = run(natural.count_moments, *ends, ratio, 0.0, outputs=3)
-        return np.where(error < 1e-11 * mean, mean, np.nan) / first, np.sqrt(variance) / first
-
     def mean(self) -> Values:
-        return self._or_integrated(self._by_parts()[0], Bounded.mean)
+        return closed_form(self, moment, lambda law, _: Bounded.mean(law), 1.0, 0.0)
 
     def std(self) -> Values:
-        return self._or_integrated(self._by_parts()[1], Bounded.std)
+        return closed_form(self, moment, lambda law, _: Bounded.std(law), 2.0, 0.0)
+
+    @np.errstate(divide="ignore")
+    def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
+        """The total expected count is a gamma variable that is independent of the ratio."""
+        first, second, lower, upper, pseudo, background = self._parameters
+        rates = Evidence(first, second, lower + background, upper + background, pseudo)
+        ratio = Excess._unchecked(rates)._draw(size, rng)
+        if second is None:
+            return ratio
+        total = rng.standard_gamma(first.count + second.count + 2 * pseudo, size)
+        return total / (first.exposure + second.exposure / ratio)
 
 
 class Proportion(Marginal):
@@ -70,3 +78,10 @@ class Proportion(Marginal):
 
     def _from_variable(self, v: Values) -> Values:
         return 1 / (1 + np.exp(-v))
+
+    def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
+        def some(rows: Evidence) -> Values:
+            shape = size if rows is self._parameters else np.shape(rows.first.count)
+            return self._from_variable(natural.draw(rows.natural(), shape, rng))
+
+        return in_blocks(some, self._parameters) if size == self.shape else some(self._parameters)

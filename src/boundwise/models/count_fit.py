@@ -12,15 +12,19 @@ from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
 from boundwise._immutable import cached_property
 from boundwise._numerics.engine.blocks import in_blocks
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, floor, where
+from boundwise._numerics.engine.runner import largest
+from boundwise._truncated.natural import Sample
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.repeated import repeat
-from boundwise.losses import Alpha, PointLoss, Power
+from boundwise.losses import Alpha, PointLoss, Power, is_squared
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.rules import intervals
 from boundwise.rules.counts import classical, densities, fourfold
 from boundwise.rules.counts.limits import poisson_limits
-from boundwise.rules.counts.problem import Counts, Sample
+from boundwise.rules.counts.problem import Counts
 from boundwise.rules.counts.unified import feldman_cousins
 from boundwise.rules.least_loss import is_mean_or_quantile, least_loss
 from boundwise.rules.limits import Limits
@@ -30,11 +34,17 @@ from boundwise.rules.power_loss import of_rate
 LARGEST_COUNT = 1e10
 
 
+@jitable
+def _unfit(x: Lanes, least: Lanes) -> Lanes:
+    return where((x < least) | (x > LARGEST_COUNT) | (x > floor(x)), 1.0, 0.0)
+
+
 def whole(name: str, value: Any, least: int = 0) -> Values:
-    """A checked count, or number of trials."""
-    rule = f"a whole number from {least} to {LARGEST_COUNT:g}"
-    numbers = checks.within_range(name, value, rule, lambda x: (x >= least) & (x <= LARGEST_COUNT))
-    checks.refuse(numbers > np.floor(numbers), f"{name} must be {rule}", numbers)
+    """A checked count, or number of trials. It is not a copy."""
+    numbers = checks.as_floats(name, value)
+    if largest(_unfit, numbers, float(least)) > 0:
+        rule = f"{name} must be a whole number from {least} to {LARGEST_COUNT:g}"
+        checks.refuse(_unfit(numbers, least), rule, numbers)
     return numbers
 
 
@@ -95,26 +105,24 @@ class CountFit(Fit):
 
     @property
     def conflict_pvalue(self) -> Values:
-        return self._numbers(lambda fit: fourfold.conflict_pvalue(*fit._problem.table()))
+        return self._once_each(lambda fit: fourfold.conflict_pvalue(fit._problem))
 
     def _screened_conflicts(self, threshold: float) -> Values:
-        problem = self._distinct[0]._problem if self._distinct else self._problem
-        if not fourfold.may_conflict(*problem.table(), threshold):
-            return 1.0
-        return self._numbers(lambda fit: fourfold.screened(threshold, *fit._problem.table()))
+        return fourfold.screened(self._problem, threshold)
 
     @property
     def null_pvalue(self) -> Values:
         return self._once_each(lambda fit: fit._null_pvalue())
 
     def _null_pvalue(self) -> Values:
-        table, lower, upper = self._problem.table()
+        """The exact one-sided test of the bound is the conflict test of the opposite constraint."""
+        _, second, lower, upper, _, background = self._problem
         # One count may have no background, and then its bound is a rate of 0.
-        has_lower = (lower > 0) | ((upper == math.inf) & (self._problem.second is None))
-        if np.any((has_lower == (upper < math.inf)) & ~np.isnan(lower + upper)):
+        has_lower = (lower + background > 0) | ((upper == math.inf) & (second is None))
+        if np.any((has_lower == (upper < math.inf)) & ~np.isnan(lower + upper + background)):
             raise UnsupportedError("null_pvalue needs exactly one bound, as in AtLeast or AtMost.")
-        bound, inwards = np.where(has_lower, lower, upper), np.where(has_lower, 1.0, -1.0)
-        return fourfold.null_pvalue(table, bound, inwards)
+        ends = np.where(has_lower, -background, upper), np.where(has_lower, lower, math.inf)
+        return fourfold.conflict_pvalue(self._problem._replace(lower=ends[0], upper=ends[1]))
 
     @property
     def log_mass(self) -> Values:
@@ -157,6 +165,8 @@ class CountFit(Fit):
             self._refuse("Stein")
         if rule != "bayes":
             return self.raw if rule == "mre" else self._maximum_likelihood()
+        if is_squared(loss):
+            return self.posterior.mean()
         if is_mean_or_quantile(loss):
             return self._numbers(lambda fit: least_loss(fit.posterior, loss, 1.0))
         spreads = type(self) is CountFit and not np.any(self._problem.lower == self._problem.upper)
@@ -174,6 +184,9 @@ class CountFit(Fit):
             if self._problem.second is not None or side != "both":
                 self._refuse("A unified interval, which is for one count and side='both',")
             checks.refuse(level <= 0.5, "level must be above 0.5 for a unified interval", level)
+
+        if kind == "confidence" and type(self) is CountFit:
+            return Interval(*self._once_each(lambda fit: fit._confidence(level, side), level))
 
         def ends(fit: CountFit, level: Values) -> Interval:
             if kind == "unified":
@@ -223,7 +236,7 @@ class RatioFit(CountFit):
         return classical.most_likely_ratio(self._problem, self._second)
 
     def _posterior(self) -> Distribution:
-        return densities.posterior_of_ratio(self._problem, self._second)
+        return densities.posterior_of_ratio(self._problem)
 
     def _confidence(self, level: Values, side: str) -> Interval:
         return classical.confidence_for_ratio(self._problem, self._second, level, side)

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
+from boundwise._truncated.natural import Sample
 from boundwise.constraints.base import Constraint
 from boundwise.constraints.elementwise import AtLeast, Between
 from boundwise.models.count_fit import CountFit, whole
 from boundwise.models.count_model import CountModel
 from boundwise.models.fit import labels_of
-from boundwise.rules.counts.problem import Counts, Sample
+from boundwise.rules.counts.problem import Counts
 
 _NOT_NEGATIVE = AtLeast(0)
 
@@ -71,8 +72,10 @@ class OnePoisson(CountModel):
         rate = checks.non_negative("background", background)
         by_row = {"exposure": size, "background": rate, "lower": lower, "upper": upper}
         checks.common_shape(**by_row)
-        checks.refuse(upper + rate <= 0, "upper + background must be positive", upper, rate)
-        lower, pseudo = np.maximum(lower, 0.0 - rate), _pseudo_count(prior, flat=1.0)
+        if np.any(lower < 0) or np.any(upper <= 0):
+            checks.refuse(upper + rate <= 0, "upper + background must be positive", upper, rate)
+            lower = np.maximum(lower, 0.0 - rate)
+        pseudo = _pseudo_count(prior, flat=1.0)
         problem = Counts(Sample(0.0, exposure=size), None, lower, upper, pseudo, rate)
         self._set(within=within, exposure=size, background=rate, prior=prior)
         self._set(_problem=problem, _by_row=by_row)
@@ -167,5 +170,6 @@ class TwoBinomial(_TwoCounts):
     def __init__(
         self, *, n1: ArrayLike, n2: ArrayLike, odds_ratio: Constraint, prior: str = "jeffreys"
     ) -> None:
-        self._set(n1=whole("n1", n1, 1), n2=whole("n2", n2, 1))
+        sizes = {"n1": n1, "n2": n2}
+        self._set(**{name: checks.finite(name, whole(name, n, 1)) for name, n in sizes.items()})
         self._setup("odds_ratio", odds_ratio, prior, Sample(0.0, self.n1), Sample(0.0, self.n2))

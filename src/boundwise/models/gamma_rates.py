@@ -5,9 +5,10 @@ import math
 from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
+from boundwise._truncated.natural import Sample
 from boundwise.distributions.base import Distribution
 from boundwise.rules.counts.densities import posterior
-from boundwise.rules.counts.problem import Counts, Sample
+from boundwise.rules.counts.problem import Counts
 
 
 def larger_gamma_rate(

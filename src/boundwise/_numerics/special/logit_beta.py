@@ -45,11 +45,12 @@ def _stirling_error(z: Lanes) -> Lanes:
     """log Γ(z), less Stirling's formula."""
     small = z < _STIRLING_SHIFT
     shifted = where(small, z + _STIRLING_SHIFT, z)
-    series = polynomial(1.0 / (shifted * shifted), _STIRLING) / shifted
+    inverse = 1.0 / shifted
+    series = polynomial(inverse * inverse, _STIRLING) * inverse
     if any_of(small):
-        product = z / shifted
+        product = z * inverse
         for j in range(1, _STIRLING_SHIFT):
-            product = product * ((z + j) / shifted)
+            product = product * ((z + j) * inverse)
         gap = (z - 0.5) * log(shifted / z) - log(product) - _STIRLING_SHIFT
         series = series + where(small, gap, 0.0)
     return series

@@ -6,15 +6,27 @@ import numpy as np
 
 from boundwise._numerics.elementary import clip, exp, exp_remainder, log, log1p, log_add
 from boundwise._numerics.engine.compiler import inlined, jitable
-from boundwise._numerics.engine.lanes import Lanes, any_of, copysign, maximum, minimum, sqrt, where
+from boundwise._numerics.engine.lanes import (
+    Lanes,
+    any_of,
+    copysign,
+    floor,
+    maximum,
+    minimum,
+    sqrt,
+    where,
+)
 from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate
 from boundwise._numerics.roots import solve
 from boundwise._numerics.special.logit_beta import ENDLESS, Law, log_density, shares
 from boundwise._numerics.special.normal import ROOT_2PI, normal_tail, rough_normal_isf
 
+Tail = tuple[Lanes, Lanes]
+"""The log of one tail, and 1 if that is the lower one or −1 if the upper."""
+
 _MAX_TERMS = 200
 _NODES, _WEIGHTS = gauss_legendre(24)
-_TEMME_FROM = 12.0
+_TEMME_FROM, _SERIES_TERMS = 12.0, 46
 
 
 def _temme_coefficients(count: int) -> Floats:
@@ -44,34 +56,48 @@ def _nearly_normal_tail(eta: Lanes, sign: Lanes, spread: Lanes, law: Law) -> Lan
 
 
 @inlined
-def _gamma_tail(v: Lanes, law: Law) -> Lanes:
-    """The log of the tail beyond centre + v, by Temme's expansion, for |ζ| ≤ 1."""
-    drop = exp_remainder(v)
-    zeta, inverse, root = copysign(sqrt(2.0 * drop), v), 1.0 / law.a, sqrt(law.a)
-    term = later = series = 0.0 * v
-    for m in range(len(_TEMME) - 2, -1, -1):
-        term, later = _TEMME[m + 1] + (m + 2.0) * inverse * later, term
-        series = series * zeta + term
-    mills = normal_tail(abs(zeta) * root)[0] * (1.0 + later * inverse)
-    return law.log_peak - law.a * drop + log((mills * root + copysign(1.0, v) * series) * inverse)
+def _gamma_ratio(v: Lanes, drop: Lanes, a: Lanes) -> Lanes:
+    """The tail beyond the mode + v over the density there, for a whole or half shape."""
+    expands = (a >= _TEMME_FROM) & (v > -1.19) & (v < 0.85)
+    ratio, inverse = v, 1.0 / a
+    if any_of(expands):  # Temme's expansion, for |ζ| ≤ 1
+        zeta, root = copysign(sqrt(2.0 * drop), v), sqrt(a)
+        term = later = series = 0.0 * v
+        for m in range(len(_TEMME) - 2, -1, -1):
+            term, later = _TEMME[m + 1] + (m + 2.0) * inverse * later, term
+            series = series * zeta + term
+        mills = normal_tail(abs(zeta) * root)[0] * (1.0 + later * inverse)
+        ratio = (mills * root + copysign(1.0, v) * series) * inverse
+    if any_of(~expands):
+        growth = exp(v)
+        # Below the mode the series is endless, and above it ends with a normal tail or with 1/x.
+        above = below = 1.0 + 0.0 * v
+        share, x = inverse / growth, a * growth
+        upper = where(a == floor(a), share, normal_tail(sqrt(2.0 * x))[0] * sqrt(2.0 * share))
+        for k in range(_SERIES_TERMS, 0, -1):
+            below = below * (1.0 + k * inverse)
+            above = below + growth * above
+            upper = where(a > k, share + (a - k) * share * upper, upper)
+        ratio = where(expands, ratio, where(v < 0.0, above / (below * a), upper))
+    return ratio
 
 
 @jitable
-def _nearer_tail(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
-    """The log of one tail, and 1 if that is the lower one or −1 if the upper."""
+def _nearer_tail(eta: Lanes, law: Law) -> Tail:
     v = eta - law.centre
-    expands = (law.b >= ENDLESS) & (law.a >= _TEMME_FROM) & (v > -1.19) & (v < 0.85)
-    log_tail, sign = v, -copysign(1.0, v)
-    if any_of(expands):
-        log_tail = _gamma_tail(v, law)
-    if any_of(~expands):
-        other, side = _by_fraction(where(expands, math.nan, eta), law)
-        log_tail, sign = where(expands, log_tail, other), where(expands, sign, side)
+    gamma = (law.b >= ENDLESS) & (2.0 * law.a == floor(2.0 * law.a)) & (abs(v) < 500.0)
+    log_tail, sign = v, where(v < 0.0, 1.0, -1.0)
+    if any_of(gamma):
+        drop = exp_remainder(v)
+        log_tail = law.log_peak - law.a * drop + log(_gamma_ratio(v + 0.0, drop, law.a))
+    if any_of(~gamma):
+        other, side = _by_fraction(where(gamma, math.nan, eta), law)
+        log_tail, sign = where(gamma, log_tail, other), where(gamma, sign, side)
     return log_tail, sign
 
 
 @inlined
-def _by_fraction(eta: Lanes, law: Law) -> tuple[Lanes, Lanes]:
+def _by_fraction(eta: Lanes, law: Law) -> Tail:
     """The tail that DiDonato and Morris's continued fraction suits. NaN if that is too slow."""
     x, y = shares(eta, law)
     lower = x * (law.b + 2.0) < y * (law.a + 2.0)
@@ -125,8 +151,9 @@ def _by_quadrature(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
 
 
 @inlined
-def _turned(log_tail: Lanes, side: Lanes, sign: Lanes) -> Lanes:
-    """From `_nearer_tail`, the tail that `sign` asks for."""
+def turned(tail: Tail, sign: Lanes) -> Lanes:
+    """The log of the tail that `sign` asks for."""
+    log_tail, side = tail
     if any_of(side != sign):
         log_tail = where(side == sign, log_tail, log1p(-exp(log_tail)))
     return log_tail
@@ -135,28 +162,35 @@ def _turned(log_tail: Lanes, side: Lanes, sign: Lanes) -> Lanes:
 @inlined
 def log_tail(eta: Lanes, sign: Lanes, law: Law) -> Lanes:
     """The log of the mass below η (`sign` 1) or above it (−1), for a proper law."""
-    nearer, side = _nearer_tail(eta, law)
-    return _turned(nearer, side, sign)
+    return turned(_nearer_tail(eta, law), sign)
 
 
 @inlined
-def log_masses(lower: Lanes, upper: Lanes, law: Law) -> tuple[Lanes, Lanes, Lanes]:
-    """Below the ends, between them and above them. The middle one is NaN where tails cancel."""
+def tail_at(end: Lanes, law: Law) -> Tail:
+    """`_nearer_tail`, at no cost for an open end. An improper law has none, so it gives NaN."""
     proper = (law.a > 0.0) & (law.b > 0.0)
-    first, first_side = -math.inf + 0.0 * law.a, 1.0 + 0.0 * law.a
-    second, second_side = first, -first_side
-    if any_of(lower > -math.inf):
-        first, first_side = _nearer_tail(where(proper, lower, -math.inf), law)
-    if any_of(upper < math.inf):
-        second, second_side = _nearer_tail(where(proper, upper, math.inf), law)
+    log_tail, side = -math.inf + 0.0 * law.a, -copysign(1.0, end)
+    if any_of(abs(end) < math.inf):
+        log_tail, side = _nearer_tail(where(proper, end, math.inf), law)
+    return where(proper, log_tail, math.nan), side
+
+
+@inlined
+def log_between(lower: Tail, upper: Tail) -> Lanes:
+    """The log of the mass between two ends, from their tails. It is NaN where those cancel."""
+    (first, first_side), (second, second_side) = lower, upper
     across = first_side > second_side
     top = where(across, 0.0, maximum(first, second))
     one, other = exp(first - top), exp(second - top)
     share = where(across, 1.0 - one - other, abs(one - other))
     # The difference of two tails loses the digits that their logarithms spend on their size.
-    sound = proper & (share > 0.01) & ((abs(top) < 1e3 * share) | (share > 0.9))
-    inside = where(sound, top + log(share), math.nan)
-    return _turned(first, first_side, 1.0), inside, _turned(second, second_side, -1.0)
+    sound = (share > 0.01) & ((abs(top) < 1e3 * share) | (share > 0.9))
+    return where(sound, top + log(share), math.nan)
+
+
+@jitable
+def log_inside(lower: Lanes, upper: Lanes, law: Law) -> Lanes:
+    return log_between(tail_at(lower, law), tail_at(upper, law))
 
 
 @jitable
@@ -166,7 +200,7 @@ def log_mass(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
     `width` is upper − lower, given separately so that a narrow range keeps its accuracy.
     """
     point = width == 0.0
-    result = log_masses(where(point, -math.inf, lower), where(point, math.inf, upper), law)[1]
+    result = log_inside(where(point, -math.inf, lower), where(point, math.inf, upper), law)
     careful = (result != result) & (width > 0.0) & (lower <= upper) & (law.centre == law.centre)
     if any_of(careful):
         exact = _by_quadrature(where(careful, lower, math.nan), upper, width, law)

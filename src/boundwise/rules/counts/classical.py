@@ -1,58 +1,72 @@
 """Raw and maximum-likelihood estimates of a count problem, and its default intervals."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from boundwise._checks import Values
+from boundwise._numerics.elementary import clip, exp, log
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, maximum, minimum, where
 from boundwise._numerics.engine.runner import run
-from boundwise._numerics.special import logit_beta_tails
+from boundwise._numerics.special import logit_beta, logit_beta_tails
+from boundwise._numerics.special.logit_beta import ENDLESS, Law
+from boundwise._truncated.natural import Evidence, Sample
 from boundwise.distributions.base import Interval
 from boundwise.rules.counts import fourfold
-from boundwise.rules.counts.problem import Counts, Sample
+from boundwise.rules.counts.problem import Counts
 
 
 def raw_estimate(problem: Counts) -> Values:
     return problem.first.count / problem.first.size - problem.background
 
 
+@jitable
+def _most_likely(problem: Evidence) -> Lanes:
+    first, second, lower, upper, _, background = problem
+    if not any_of(second.count < ENDLESS):
+        return clip(first.count / first.exposure - background, lower, upper)
+    size = where(first.trials < ENDLESS, first.trials, first.exposure)
+    return fourfold.nearest_allowed(*fourfold.table_of(problem)) / size
+
+
 def maximum_likelihood(problem: Counts) -> Values:
-    if problem.second is None:
-        return np.clip(raw_estimate(problem), problem.lower, problem.upper)
-    return fourfold.nearest_allowed(*problem.table()) / problem.first.size
+    return run(_most_likely, problem.paired)
 
 
-@np.errstate(all="ignore")
-def exact_limit(sample: Sample, miss: Values, sign: float) -> Values:
-    """Garwood's or Clopper and Pearson's upper limit for `sign` 1, and the lower one for −1."""
-    unlimited = sample.count == (sample.trials if sign > 0 else 0.0)
-    law = sample.law(1.0, 0.0) if sign > 0 else sample.law(0.0, 1.0)
-    log_p = np.where(unlimited, np.nan, np.log(np.minimum(miss, 1 - miss)))
-    eta = run(logit_beta_tails.quantile, log_p, np.where(miss > 0.5, sign, -sign), law)
-    eta = np.where(unlimited & (miss > 0), sign * math.inf, eta)
-    return 1 / (np.exp(-eta) + sample.is_binomial)
+@jitable
+def _limit(miss: Lanes, sign: Lanes, problem: Evidence) -> Lanes:
+    (count, trials, exposure), second, lower, upper, _, background = problem
+    more, binomial = where(sign > 0.0, 1.0, 0.0), trials < ENDLESS
+    limited, eta = (count != more * trials) & (miss > 0.0), sign * math.inf
+    if any_of(limited):
+        law = Law(*logit_beta.law_of(count + more, trials - count + (1.0 - more), exposure))
+        log_p = where(limited, log(minimum(miss, 1.0 - miss)), math.nan)
+        found = logit_beta_tails.quantile(log_p, where(miss > 0.5, sign, -sign), law)
+        eta = where(limited, found, eta)
+    move = _most_likely(problem) - (count / where(binomial, trials, exposure) - background)
+    end = 1.0 / (exp(-eta) + where(binomial, 1.0, 0.0)) + sign * maximum(sign * move, 0.0)
+    of_two = clip(end, 0.0, where(binomial, 1.0, math.inf))
+    return where(second.count < ENDLESS, of_two, clip(end - background, lower, upper))
 
 
-def _sides(
-    limit: Callable[[Values, float], Values], level: Values, side: str, missing: Values
-) -> tuple[Values, Values]:
-    """Both limits. One that is not asked for is infinite, and `missing` is 0 or NaN."""
-    miss = (1 - level) / (2 if side == "both" else 1)
-    lower = missing + 0 * miss - math.inf if side == "upper" else limit(miss, -1.0)
-    return lower, missing + 0 * miss + math.inf if side == "lower" else limit(miss, 1.0)
+def limit(problem: Counts, miss: Values, sign: float) -> Values:
+    """Garwood's or Clopper and Pearson's upper limit for `sign` 1, and the lower one for −1.
+
+    It is moved with the MLE if that widens the interval, and cut to the range.
+    """
+    return run(_limit, miss, sign, problem.paired)
+
+
+def _tails(level: Values, side: str) -> list[tuple[Values, float]]:
+    """The chance of a miss and the sign of each limit. One that is not asked for never misses."""
+    lower, upper = {"both": (0.5, 0.5), "lower": (1.0, 0.0), "upper": (0.0, 1.0)}[side]
+    return [(lower * (1 - level), -1.0), (upper * (1 - level), 1.0)]
 
 
 def confidence(problem: Counts, level: Values, side: str) -> Interval:
     """The least that holds the exact interval and the same moved to the MLE, cut to the range."""
-    first = problem.first
-    lower, upper = _sides(lambda *tail: exact_limit(first, *tail), level, side, 0 * first.count)
-    move = maximum_likelihood(problem) - raw_estimate(problem)
-    allowed = (0.0, 1.0 if first.is_binomial else math.inf)
-    if problem.second is None:
-        allowed = problem.lower, problem.upper
-    ends = lower + np.minimum(move, 0), upper + np.maximum(move, 0)
-    return Interval(*(np.clip(end - problem.background, *allowed) for end in ends))
+    return Interval(*(limit(problem, *tail) for tail in _tails(level, side)))
 
 
 @np.errstate(all="ignore")
@@ -75,9 +89,8 @@ def confidence_for_ratio(problem: Counts, second: Sample, level: Values, side: s
 
     A move down is made in the reciprocal, so that an infinite raw ratio can be moved too.
     """
-    table, unit = problem.table()[0], second.exposure / problem.first.exposure
-    ends = _sides(lambda *tail: fourfold.odds_limit(table, *tail), level, side, 0 * table.count)
-    lower, upper = np.maximum(ends[0], 0.0) * unit, ends[1] * unit
+    table, unit = fourfold.table_of(problem)[0], second.exposure / problem.first.exposure
+    lower, upper = (fourfold.odds_limit(table, *tail) * unit for tail in _tails(level, side))
     raw, best = raw_ratio(problem.first, second), most_likely_ratio(problem, second)
     upper = np.where(best > raw, upper + (best - raw), upper)
     lower = np.where(best < raw, 1 / (1 / lower + (1 / best - 1 / raw)), lower)

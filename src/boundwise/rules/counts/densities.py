@@ -6,60 +6,44 @@ from collections.abc import Callable
 import numpy as np
 
 from boundwise._checks import Values, refuse
+from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.special.logit_beta import ENDLESS
 from boundwise._truncated import natural
 from boundwise._truncated.interval import Cut
-from boundwise._truncated.natural import OPEN, Natural, Window
+from boundwise._truncated.natural import ETA
 from boundwise.distributions.base import Distribution
 from boundwise.distributions.combined import Either
 from boundwise.distributions.counts import Count, CutNegativeBinomial, Mixed, PluggedIn, Trials
-from boundwise.distributions.excess import Excess, Quotient
+from boundwise.distributions.excess import Excess
 from boundwise.distributions.odds_ratio import OddsRatio
 from boundwise.distributions.rates import Proportion, Rate
 from boundwise.distributions.truncated import truncated
-from boundwise.rules.counts.problem import Counts, Sample
-
-
-@np.errstate(divide="ignore")
-def _natural(problem: Counts) -> Natural:
-    laws = [sample.law(problem.pseudo, problem.pseudo) for sample in problem.samples]
-    lower, upper = (np.log(end + problem.background) for end in (problem.lower, problem.upper))
-    if problem.second is not None:
-        return Natural(laws[0], Window(laws[1], lower, upper))
-    # A rate that is known exactly still needs a range to be averaged over.
-    return Natural(laws[0], OPEN, lower, np.maximum(upper, lower + 1e-13 * np.maximum(lower, 1.0)))
+from boundwise.rules.counts.problem import Counts
 
 
 def posterior(problem: Counts) -> Distribution:
     """Of the signal, or of the first rate or proportion."""
-    first = problem.first
-    if problem.second is not None:
-        return (Proportion if first.is_binomial else Rate)._unchecked(_natural(problem))
-    gamma = (first.count + problem.pseudo, ENDLESS, first.exposure, problem.background)
-    return _or_point(problem, lambda *ends: Excess._unchecked(Quotient(*gamma, *ends)))
+    if problem.second is None:
+        return _or_point(problem, Excess._unchecked)
+    return (Proportion if problem.first.is_binomial else Rate)._unchecked(problem)
 
 
-def posterior_of_ratio(problem: Counts, second: Sample) -> Distribution:
+def posterior_of_ratio(problem: Counts) -> Distribution:
     """Of the rate ratio or the odds ratio."""
-    first, pseudo = problem.first, problem.pseudo
-    if first.is_binomial:
-        laws = first.law(pseudo, pseudo), second.law(pseudo, pseudo)
-        return _or_point(problem, lambda *ends: OddsRatio._unchecked((*laws, *ends)))
-    shapes = (first.count + pseudo, second.count + pseudo, first.exposure / second.exposure, 0.0)
-    return _or_point(problem, lambda *ends: Excess._unchecked(Quotient(*shapes, *ends)))
+    return _or_point(problem, (OddsRatio if problem.first.is_binomial else Excess)._unchecked)
 
 
-def _or_point(problem: Counts, between: Callable[..., Distribution]) -> Distribution:
+def _or_point(problem: Counts, between: Callable[[Counts], Distribution]) -> Distribution:
     known = problem.lower == problem.upper
     if not np.any(known):
-        return between(problem.lower, problem.upper)
+        return between(problem)
     value = problem.lower + 0 * problem.first.count
-    spread = between(problem.lower, np.where(known, np.nan, problem.upper))
+    spread = between(problem._replace(upper=np.where(known, np.nan, problem.upper)))
     return Either(known, truncated(Cut(value, 1.0, value, value, None)), spread)
 
 
 def log_mass(problem: Counts) -> Values:
-    law = _natural(problem)
+    law = problem.natural()
     if problem.second is None:
         mass = natural.log_mass(law.own, law.lower, law.upper)
     else:
@@ -73,13 +57,13 @@ def _trials(problem: Counts, size: Values) -> Trials:
 
 def posterior_predictive(problem: Counts, size: Values) -> Count:
     """The Bayes prediction under Kullback–Leibler loss."""
-    family = Mixed if problem.second else CutNegativeBinomial
-    return family._unchecked((_trials(problem, size), _natural(problem)))
+    family = Mixed if problem.first.is_binomial else CutNegativeBinomial
+    return family._unchecked((_trials(problem, size), problem))
 
 
 def natural_plug_in(problem: Counts, size: Values) -> Count:
     """The Bayes prediction under reverse Kullback–Leibler loss."""
-    eta = natural.density(_natural(problem), of=natural.ETA).moment(1.0)
+    eta = in_blocks(lambda rows: natural.density(rows.natural(), of=ETA).moment(1.0), problem)
     return PluggedIn._unchecked((_trials(problem, size), eta))
 
 

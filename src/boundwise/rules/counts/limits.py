@@ -15,13 +15,13 @@ def poisson_limits(
     """The normal law would give false detections far more often than alpha at low counts."""
     first, missing = problem.first, 0 * problem.first.count
     critical = densities.plug_in(problem, first.exposure, problem.lower).isf(alpha)
-    detectable = classical.exact_limit(first._replace(count=critical), beta, 1.0)
+    detectable = classical.limit(problem.unconstrained.with_counts(critical), beta, 1.0)
     return Limits(
         posterior.mean(),
         posterior.std(),
         posterior.interval(level),
         posterior._shortest(level),
         critical / first.exposure - problem.background + missing,
-        detectable - problem.background + missing,
+        detectable + missing,
         np.greater(first.count, critical),
     )

@@ -1,71 +1,41 @@
 """The problem that every count model becomes."""
 
 import math
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from boundwise._checks import Values, refuse
-from boundwise._numerics.engine.arguments import missing_rows, shape_of
-from boundwise._numerics.special.logit_beta import ENDLESS, Law
-from boundwise._truncated import natural
-from boundwise.rules.counts.fourfold import Table
+from boundwise._numerics.engine.compiler import jitable
+from boundwise._numerics.engine.lanes import Lanes
+from boundwise._numerics.engine.runner import run, shape_of
+from boundwise._numerics.engine.threads import in_slices
+from boundwise._numerics.extremes import extremes
+from boundwise._truncated.natural import Evidence, Sample
+from boundwise.distributions.repeated import SLICE, repeat
 
 _FEWEST_ROWS_TO_SHARE = 256
 
 
-class Sample(NamedTuple):
-    """A binomial count, or with endless `trials` a Poisson count over its `exposure`."""
-
-    count: Values
-    trials: Values = ENDLESS
-    exposure: Values = 1.0
-
-    @property
-    def is_binomial(self) -> bool:
-        return bool(np.any(self.trials != ENDLESS))
-
-    @property
-    def size(self) -> Values:
-        """What turns a rate or a proportion into an expected count."""
-        return self.trials if self.is_binomial else self.exposure
-
-    def law(self, successes: Values, failures: Values) -> Law:
-        """The posterior of the natural parameter, with so many more of each than were seen."""
-        return natural.law_of(
-            self.count + successes, self.trials - self.count + failures, self.exposure
-        )
+@jitable
+def _copy(count: Lanes, _: Evidence) -> Lanes:
+    return count
 
 
-class Counts(NamedTuple):
-    """The ends bound the rate above `background` for one sample, and the odds ratio for two.
+class Counts(Evidence):
+    """A model, with its data or with counts of 0."""
 
-    A rate ratio is the odds ratio of endless trials. The prior adds `pseudo` to every count.
-    """
-
-    first: Sample
-    second: Sample | None
-    lower: Values
-    upper: Values
-    pseudo: float
-    background: Values = 0.0
+    __slots__ = ()
 
     def with_counts(self, *counts: Values) -> Self:
-        """The same model with these data, which are missing wherever anything in their row is."""
-        rest = missing_rows((self, counts))
-        counts = tuple(np.where(rest, np.nan, count)[()] for count in counts)
+        """The same model with copies of these data, missing wherever anything in their row is."""
+        given = self._holding(counts).paired
+        return self._holding([run(_copy, count, given) for count in counts])
+
+    def _holding(self, counts: Sequence[Values]) -> Self:
         second = self.second and self.second._replace(count=counts[1])
         return self._replace(first=self.first._replace(count=counts[0]), second=second)
-
-    @property
-    def samples(self) -> list[Sample]:
-        return [self.first, self.second] if self.second else [self.first]
-
-    @property
-    def blank(self) -> Self:
-        """The model without its data."""
-        second = self.second and self.second._replace(count=0.0)
-        return self._replace(first=self.first._replace(count=0.0), second=second)
 
     @property
     def unconstrained(self) -> Self:
@@ -75,17 +45,6 @@ class Counts(NamedTuple):
     def swapped(self, second: Sample) -> Self:
         ends = np.divide(1.0, self.upper), np.divide(1.0, self.lower)
         return self._replace(first=second, second=self.first, lower=ends[0], upper=ends[1])
-
-    def table(self) -> tuple[Table, Values, Values]:
-        """The data as a two-by-two table, and the ends of its odds ratio."""
-        first, second = self.first, self.second
-        if second is None:
-            table, unit = Table(first.count, ENDLESS, 2 * ENDLESS, ENDLESS), ENDLESS
-        else:
-            table = Table(first.count, first.trials, second.trials, first.count + second.count)
-            unit = second.exposure
-        ends = ((end + self.background) * first.exposure / unit for end in (self.lower, self.upper))
-        return table, next(ends), next(ends)
 
     def require_proper(self, prior: str = "the flat prior") -> None:
         """Refuse counts that leave a direction in which the posterior does not fall."""
@@ -102,25 +61,27 @@ class Counts(NamedTuple):
 
     def distinct(self) -> tuple[Self, Any] | None:
         """A problem with each outcome once and the index of every row in it, if that saves work."""
-        counts, model = [sample.count for sample in self.samples], self.blank
-        rows = np.size(counts[0])
-        if rows < _FEWEST_ROWS_TO_SHARE or shape_of(model):
+        shape, model = np.shape(self.first.count), self._holding([0.0, 0.0])
+        if (rows := math.prod(shape)) < _FEWEST_ROWS_TO_SHARE or shape_of(model):
             return None
+        counts = [sample.count.ravel() for sample in self.samples]
+        ends = [extremes(count) for count in counts]
         # The slot after the greatest count is for the missing ones.
-        least = [np.fmin.reduce(count, axis=None) for count in counts]
-        spans = [
-            np.fmax.reduce(c, axis=None) - low + 2 for c, low in zip(counts, least, strict=True)
-        ]
-        if not math.prod(spans) <= 8 * rows:
+        spans = [int(max(high - low, 0)) + 2 for low, high in ends]
+        if math.prod(spans) > rows + min(7 * rows, 2**20):
             return None
-        key = 0.0
-        for count, low, span in zip(counts, least, spans, strict=True):
-            key = key * span + np.fmin(count - low, span - 1)
-        slots = np.asarray(key, np.intp)
-        example = np.full(int(math.prod(spans)), -1)
-        example[slots.ravel()] = np.arange(rows)
-        used = example >= 0
+        slots, used = np.empty(rows, np.intp), np.zeros(math.prod(spans), bool)
+
+        def place(start: int, stop: int) -> None:
+            key: Values = 0.0
+            for count, (low, _), span in zip(counts, ends, spans, strict=True):
+                key = np.fmin(count[start:stop] - low, span - 1) + key * span
+            slots[start:stop] = key
+            used[slots[start:stop]] = True
+
+        in_slices(place, rows, SLICE)
         if np.count_nonzero(used) > rows / 2:
             return None
-        outcomes = (count.ravel()[example[used]] for count in counts)
-        return model.with_counts(*outcomes), (np.cumsum(used) - 1)[slots]
+        steps = zip(np.nonzero(used.reshape(spans)), ends, strict=True)
+        outcomes = (np.where(low + step <= high, low + step, np.nan) for step, (low, high) in steps)
+        return model.with_counts(*outcomes), repeat(np.cumsum(used) - 1, slots.reshape(shape))

@@ -54,12 +54,12 @@ class _Search(NamedTuple):
         if np.any(finite := end < math.inf):
             whole = whole | (self.spare(np.where(finite, end, np.nan), math.inf) > 0)
 
-        def rejected(steps: Values) -> Any:
+        def rejected(steps: Values, _: None) -> Any:
             return self.spare(self.tie(steps), steps) <= 0
 
         guess = np.abs(best - self.count) + 2 * np.sqrt(-1.3 * np.log(self.miss) * (best + 1))
         last = math.inf if self.sign > 0 else self.count + 1
-        steps = first_where(rejected, np.where(whole, np.nan, guess), 2.0, last)
+        steps = first_where(rejected, None, np.where(whole, np.nan, guess), 2.0, last)
         steps = np.where(self.count + self.sign * steps < -1, self.count + 1, steps)
         near, far = self.tie(steps - 1), self.tie(steps)
         goes_on = self.spare(near, steps) > 0
