@@ -69,12 +69,23 @@ def test_repeated_outcomes_give_what_single_rows_give(model):
 def test_rows_in_later_blocks_give_what_they_give_alone():
     background, level = np.linspace(0.1, 9, 35_000), np.array([[0.8], [0.95]])
     counts = np.random.default_rng(0).poisson(background, (2, background.size))
-    many = bw.OnePoisson(background=background).fit(counts)
+    background[999 * 34], counts[:, 999 * 34] = 300, [9, 0]
+    with pytest.warns(bw.ConflictWarning, match=r"2 of 70000 rows, worst in row \(1, 33966\)"):
+        many = bw.OnePoisson(background=background).fit(counts)
     few = bw.OnePoisson(background=background[::999]).fit(counts[:, ::999])
     assert_allclose(many.estimate()[:, ::999], few.estimate(), rtol=1e-14)
+    assert_allclose(many.posterior.cdf(0.02)[:, ::999], few.posterior.cdf(0.02), rtol=1e-14)
     for kind in "confidence", "shortest":
         ends = np.array(many.interval(level, kind))
         assert_allclose(ends[..., ::999], few.interval(level, kind), rtol=1e-14)
+
+
+def test_long_draws_neither_repeat_nor_depend_on_the_threads(monkeypatch):
+    posterior, draws = RATES.fit(np.full(300_000, 3), 5).posterior, []
+    for threads in "12":
+        monkeypatch.setenv("BOUNDWISE_THREADS", threads)
+        draws.append(posterior.rvs(rng=0))
+    assert np.unique(draws).size == np.count_nonzero(draws[0] == draws[1]) == 300_000
 
 
 def test_the_flat_prior_is_refused_exactly_where_it_is_improper():

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import boundwise as bw
-from tests.counts import brute_force as brute
+from tests.accuracy import count_oracle as oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
 
@@ -29,39 +29,23 @@ def two_sample_fit(binomial, sizes, counts, ends, prior):
     )
 
 
-def errors(fit, values, weights, quantiles):
-    """The relative error of each summary of the posterior."""
-    posterior, (mean, sd) = fit.posterior, brute.moments(values, weights)
-    below, above = weights[values < quantiles[0]].sum(), weights[values > quantiles[1]].sum()
-    pairs = {
-        "mean": (fit.estimate(), mean),
-        "std": (posterior.std(), sd),
-        "cdf": (posterior.cdf(quantiles[0]), below),
-        "sf": (posterior.sf(quantiles[1]), above),
-        "ppf": (quantiles[0], quantiles[0] + (0.1 - below) / posterior.pdf(quantiles[0])),
-        "isf": (quantiles[1], quantiles[1] + (above - 0.05) / posterior.pdf(quantiles[1])),
-    }
-    return {name: abs(ours / exact - 1) for name, (ours, exact) in pairs.items()}
-
-
-def one_sample_errors(count, exposure, background, ends, prior):
-    model = bw.OnePoisson(
-        within=bw.Between(*ends), exposure=exposure, background=background, prior=prior
+@np.errstate(all="ignore")
+def exact_marginal(binomial, sizes, counts, ends, pseudo=0.5):
+    first, second = (
+        oracle.Kernel(x + pseudo, n - x + pseudo if binomial else None, n)
+        for x, n in zip(counts, sizes, strict=True)
     )
-    fit = model.fit(count)
-    cuts = [fit.posterior.ppf(0.1), fit.posterior.isf(0.05)]
-    pseudo = 0.5 if prior == "jeffreys" else 1.0
-    return errors(fit, *brute.one_sample(count, exposure, background, *ends, pseudo, cuts), cuts)
+    return oracle.marginal(first, second, *ends)
 
 
-def two_sample_errors(binomial, sizes, counts, ends, prior):
-    fit = two_sample_fit(binomial, sizes, counts, ends, prior)
-    pseudo = 0.5 if prior == "jeffreys" else 0.0
-    samples = [brute.Sample(*pair, binomial, pseudo) for pair in zip(counts, sizes, strict=True)]
-    cuts = [fit.posterior.ppf(0.1), fit.posterior.isf(0.05)]
-    link = special.logit if binomial else np.log
-    eta, weights = brute.two_samples(*samples, *ends, link(cuts))
-    return errors(fit, samples[0].value(eta), weights, cuts)
+@np.errstate(all="ignore")
+def assert_matches(fit, exact):
+    law = fit.posterior
+    assert_allclose([fit.estimate(), law.std()], oracle.moments(exact), rtol=1e-8)
+    for chance, sign, quantile, tail in (0.1, 1, law.ppf, law.cdf), (0.05, -1, law.isf, law.sf):
+        y = quantile(chance)
+        assert_allclose(tail(y), exact.tail(y, sign), rtol=1e-8)
+        assert exact.quantile_error(y, chance, sign, 0.0) < 1e-8
 
 
 @QUICK
@@ -73,7 +57,12 @@ def two_sample_errors(binomial, sizes, counts, ends, prior):
     PRIORS,
 )
 def test_one_poisson_posterior(count, exposure, background, ends, prior):
-    assert max(one_sample_errors(count, exposure, background, ends, prior).values()) < 1e-8
+    model = bw.OnePoisson(
+        within=bw.Between(*ends), exposure=exposure, background=background, prior=prior
+    )
+    with np.errstate(all="ignore"):
+        exact = oracle.signal(count, exposure, background, *ends, 1.0 if prior == "flat" else 0.5)
+    assert_matches(model.fit(count), exact)
 
 
 @QUICK
@@ -82,11 +71,11 @@ def test_two_sample_posterior(binomial, cells, ends, prior):
     counts, failures = cells[:2], cells[2:]
     sizes = np.maximum(np.add(counts, failures), 1) if binomial else (1.0, 2.5)
     try:
-        two_sample_fit(binomial, sizes, counts, ends, prior)
+        fit = two_sample_fit(binomial, sizes, counts, ends, prior)
     except ValueError:
         assume(prior == "jeffreys")
         raise
-    assert max(two_sample_errors(binomial, sizes, counts, ends, prior).values()) < 1e-8
+    assert_matches(fit, exact_marginal(binomial, sizes, counts, ends, 0.5 * (prior != "flat")))
 
 
 @pytest.mark.parametrize(
@@ -120,14 +109,14 @@ def test_the_larger_gamma_rate_has_the_closed_form_mean(totals, shapes):
 def test_kl_prediction_is_the_posterior_predictive(binomial, counts):
     sizes = (12, 15)
     future = two_sample_fit(binomial, sizes, counts, (1, 3), "jeffreys").predict(size=20)
-    samples = [brute.Sample(*pair, binomial, 0.5) for pair in zip(counts, sizes, strict=True)]
-    eta, weights = brute.two_samples(*samples, 1, 3)
-    y, rate = np.arange(21 if binomial else 200), samples[0].value(eta)[:, None]
-    pmf = weights @ (stats.binom(20, rate) if binomial else stats.poisson(20 * rate)).pmf(y)
+    exact, y = exact_marginal(binomial, sizes, counts, (1, 3)), np.arange(21 if binomial else 200)
+    rate = exact.outcome(exact.whole.nodes)[:, None].astype(float)
+    given_rate = stats.binom(20, rate) if binomial else stats.poisson(20 * rate)
+    pmf = exact.whole.mean(given_rate.pmf(y)).astype(float)
     assert_allclose(future.pmf(y[:21]), pmf[:21], rtol=1e-8)
     assert_allclose(future.cdf(y[:21] + 0.5), np.cumsum(pmf)[:21], rtol=1e-8)
     assert_allclose(future.sf(y[:20]), np.cumsum(pmf[::-1])[::-1][1:21], rtol=1e-8)
-    assert_allclose([future.mean(), future.std()], brute.moments(y, pmf), rtol=1e-8)
+    assert_allclose([future.mean(), future.var()], [pmf @ y, pmf @ (y - pmf @ y) ** 2], rtol=1e-8)
     levels = np.array([0.001, 0.3, 0.5, 0.97])
     assert_allclose(future.ppf(levels), np.searchsorted(np.cumsum(pmf), levels))
     assert_allclose(future.isf(1 - levels), future.ppf(levels))
@@ -142,6 +131,15 @@ def test_without_background_the_prediction_is_negative_binomial_even_far_out():
     assert_allclose(future.isf([1e-30, 0.5, 1, 0]), [exact.isf(1e-30), exact.median(), 0, np.inf])
     assert_allclose(future.ppf(future.cdf(np.arange(40))), np.arange(40))
     assert_allclose(future.to_scipy().pmf(y), exact.pmf(y), rtol=1e-9)
+
+
+def test_predictive_quantiles_invert_the_distribution_function_however_far_outside():
+    one = bw.OnePoisson(background=[3, 900]).fit(2)
+    for fit in one, bw.TwoPoisson(exposure1=1, exposure2=2, ratio=ORDERED).fit(2, [5, 900]):
+        future = fit.predict(size=3)
+        k = np.round(future.mean() + np.outer([-2, 0, 3], future.std()))
+        assert_allclose(future.ppf(future.cdf(k) - 1e-8), k)
+        assert_allclose(future.isf(future.sf(k) - 1e-8), k + 1)
 
 
 def test_a_prediction_counts_the_background_too():
@@ -201,10 +199,8 @@ def test_on_a_very_short_range_the_odds_ratio_is_uniform():
 
 def test_the_second_sample_is_the_first_of_the_mirrored_model():
     fit = bw.TwoBinomial(n1=10, n2=30, odds_ratio=bw.Between(2, 5)).fit(3, 14).of("second")
-    eta, weights = brute.two_samples(
-        brute.Sample(14, 30, True, 0.5), brute.Sample(3, 10, True, 0.5), 0.2, 0.5
-    )
-    assert fit.estimate() == pytest.approx(weights @ special.expit(eta), rel=1e-9)
+    mean = oracle.moments(exact_marginal(True, (30, 10), (14, 3), (0.2, 0.5)))[0]
+    assert fit.estimate() == pytest.approx(float(mean), rel=1e-9)
 
 
 def test_a_signal_keeps_its_relative_accuracy_next_to_the_bound():

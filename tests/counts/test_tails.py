@@ -11,26 +11,6 @@ from boundwise._truncated import natural
 from tests.accuracy.count_oracle import Kernel, marginal, moments
 
 
-def exact_log_mass(a, b, lower, upper):
-    """By quadrature of the density of the log odds, or of the log of a gamma variable."""
-    a, b = mpmath.mpf(a), mpmath.mpf(b)
-    if b == ENDLESS:
-        mode, constant = mpmath.log(a), mpmath.loggamma(a)
-    else:
-        mode, constant = mpmath.log(a / b), mpmath.log(mpmath.beta(a, b))
-
-    def log_density(x):
-        growth = mpmath.exp(x) if b == ENDLESS else (a + b) * mpmath.log1p(mpmath.exp(x))
-        return a * x - growth - constant
-
-    top, spread = min(max(mode, lower), upper), float(mpmath.sqrt(1 / a + 1 / b))
-    step = 1 / (1 / spread + abs(mpmath.diff(log_density, top)))
-    edges = sorted({min(max(top + k * step, lower), upper) for k in (-120, -12, 0, 2, 12, 120)})
-    level = log_density(top)
-    scaled = mpmath.quad(lambda x: mpmath.exp(max(log_density(x) - level, -200)), edges)
-    return float(level + mpmath.log(scaled))
-
-
 @pytest.mark.parametrize(
     ("a", "b"),
     [(0.5, ENDLESS), (1599, ENDLESS), (1601, ENDLESS), (3.5, 0.5), (1e5, 1700), (1e6, 3e6)],
@@ -39,15 +19,16 @@ def test_masses_keep_their_relative_accuracy(a, b):
     law = natural.law_of(a, b)
     z = np.array([[-np.inf, -1.69], [-np.inf, -30], [0.1, np.inf], [1.71, np.inf], [1, 1.000001]])
     lower, upper = (law.centre + np.sqrt(1 / a + 1 / b) * z).T
-    with mpmath.workdps(22):
-        exact = [exact_log_mass(a, b, *ends) for ends in zip(lower, upper, strict=True)]
+    kernel = Kernel(a, None if b == ENDLESS else b)
+    exact = [kernel.log_window(0, *ends) for ends in zip(-upper, -lower, strict=True)]
+    exact = np.subtract(exact, kernel.log_total).astype(float)
     assert_allclose(natural.log_mass(law, lower, upper), exact, rtol=1e-11, atol=1e-12)
 
 
-@pytest.mark.parametrize("a", [11.5, 12, 1000])
+@pytest.mark.parametrize("a", [0.5, 1, 11.5, 12, 46.5, 47, 1000])
 def test_gamma_tails_on_both_sides_of_the_expansion(a):
     law = natural.law_of(a, ENDLESS)
-    eta = law.centre + np.array([-1.2, -1.18, 0, 1e-9, 0.84, 0.86])
+    eta = law.centre + np.array([-1.2, -1.18, -1e-9, 0, 1e-9, 0.84, 0.86])
     with mpmath.workdps(30):
         for lower, upper in (-np.inf, eta), (eta, np.inf):
             ends = np.frompyfunc(mpmath.exp, 1, 1)(np.broadcast_arrays(lower, upper)).T

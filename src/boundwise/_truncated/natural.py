@@ -62,6 +62,10 @@ class Sample(NamedTuple):
         return law_of(self.count + pseudo, self.trials - self.count + pseudo, self.exposure)
 
 
+KNOWN = Sample(ENDLESS, 2 * ENDLESS)
+"""What a lone count is set against: a count so large that its rate is known."""
+
+
 class Evidence(NamedTuple):
     """The ends bound the rate above `background` for one sample, and the odds ratio for two.
 
@@ -69,26 +73,25 @@ class Evidence(NamedTuple):
     """
 
     first: Sample
-    second: Any
+    second: Sample
     lower: Lanes
     upper: Lanes
     pseudo: Lanes
     background: Lanes = 0.0
 
     @property
-    def samples(self) -> list[Sample]:
-        return [self.first, self.second] if self.second else [self.first]
+    def is_lone(self) -> bool:
+        return ENDLESS in np.asarray(self.second.count).flat[:1]
 
     @property
-    def paired(self) -> "Evidence":
-        """What kernels take: a lone count is set against an endless one, whose rate is known."""
-        return Evidence(self.first, self.second or Sample(ENDLESS, 2 * ENDLESS), *self[2:])
+    def samples(self) -> list[Sample]:
+        return [self.first] if self.is_lone else [self.first, self.second]
 
     @np.errstate(divide="ignore")
     def natural(self) -> Natural:
         laws = [sample.law(self.pseudo) for sample in self.samples]
         lower, upper = (np.log(end + self.background) for end in (self.lower, self.upper))
-        if self.second is not None:
+        if not self.is_lone:
             return Natural(laws[0], Window(laws[1], lower, upper))
         # A rate that is known exactly still needs a range to be averaged over.
         upper = np.maximum(upper, lower + 1e-13 * np.maximum(lower, 1.0))

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
+from boundwise._immutable import cached_property
 from boundwise._numerics.elementary import exp, log, log1p
+from boundwise._numerics.engine.arguments import missing_rows
 from boundwise._numerics.engine.compiler import jitable
 from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
-from boundwise._numerics.engine.runner import missing_rows
 from boundwise._numerics.integers import first_where
 from boundwise._numerics.special import logit_beta
 from boundwise._numerics.special.logit_beta import ENDLESS, Law
@@ -21,7 +22,7 @@ from boundwise._truncated.natural import Evidence, Window
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.excess import closed_form, quotient, uncut
 from boundwise.distributions.integrated import Integrated, _blockwise
-from boundwise.distributions.rates import Proportion, Rate
+from boundwise.distributions.rates import Proportion, Rate, drawn_in_blocks
 
 # A probability this close to a step of the distribution function is taken to be on it.
 _SAME_PROBABILITY = 1e-10
@@ -83,13 +84,13 @@ class Count(Discrete):
         return self._log_average(Window(law, lower, upper))
 
     @_blockwise
-    def _log_tail(self, y: Values, sign: float) -> Values:
+    def _log_tail(self, y: Values, sign: Values) -> Values:
         """At most k succeed if η is below the log odds of the (k + 1)-th order statistic."""
         k, (lowest, highest) = np.floor(y), self.support()
-        none, every = (k < lowest, k >= highest)[:: int(sign)]
-        ends = (-math.inf, 0.0) if sign > 0 else (0.0, math.inf)
-        inside = np.minimum(self._log_window(~(none | every), k + 1, *ends, 1.0), 0.0)
-        return np.where(none, -math.inf, np.where(every, 0.0, inside))[()]
+        beyond = np.where(k < lowest, -sign, np.where(k >= highest, sign, 0.0))
+        ends = np.where(sign > 0, -math.inf, 0.0), np.where(sign > 0, 0.0, math.inf)
+        inside = np.minimum(self._log_window(beyond == 0, k + 1, *ends, 1.0), 0.0)
+        return np.where(beyond < 0, -math.inf, np.where(beyond > 0, 0.0, inside))[()]
 
     @_blockwise
     @np.errstate(divide="ignore", invalid="ignore")
@@ -110,21 +111,16 @@ class Count(Discrete):
         lowest, highest = self.support()
         small = np.minimum(probability, 1 - probability)
         # The smaller tail is the accurate one.
-        from_below = (probability <= 0.5) == (sign > 0)
+        side = np.where(probability <= 0.5, sign, -sign)
         slack = _SAME_PROBABILITY + np.where(probability > 0.5, 2e-16 / small, 0.0)
 
         def reached(k: Values, _: None) -> Any:
-            verdict = np.zeros(np.shape(k), bool)
-            for side, rows in (1.0, from_below), (-1.0, np.logical_not(from_below)):
-                if np.any(rows):
-                    log_tail = self._log_tail(np.where(rows, k, np.nan), side)
-                    verdict |= side * (log_tail - np.log(small)) >= -slack
-            return verdict
+            return side * (self._log_tail(k, side) - np.log(small)) >= -slack
 
-        reach = np.where(from_below, -1.0, 1.0) * (np.sqrt(-2 * np.log(small) - 1) - 0.62)
+        reach = -side * (np.sqrt(-2 * np.log(small) - 1) - 0.62)
         guess = np.where(small > 0, self.mean() + reach * self.std(), np.nan)
         found = first_where(reached, None, guess, lowest, highest)
-        return np.where(small == 0, np.where(from_below, lowest, highest), found + 0.0)[()]
+        return np.where(small == 0, np.where(side > 0, lowest, highest), found + 0.0)[()]
 
     def mean(self) -> Values:
         return self._size * self._mean_rate()
@@ -136,6 +132,7 @@ class Count(Discrete):
         within = mean - np.where(binomial, mean * mean + spread * spread, 0.0)
         return np.hypot(np.sqrt(self._size * np.maximum(within, 0.0)), self._size * spread)
 
+    @drawn_in_blocks
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         rate = self._draw_rate(size, rng) + 0 * self._size
         known = np.nan_to_num(rate)
@@ -240,15 +237,8 @@ def _walk(probability: Lanes, sign: Lanes, parameters: tuple[Trials, Evidence]) 
 class CutNegativeBinomial(Mixed):
     """The prediction of a Poisson count, which has closed forms where the tails do not cancel."""
 
-    @property
-    def _paired(self) -> tuple[Trials, Evidence]:
-        return self._parameters[0], self._parameters[1].paired
-
     def _log_density(self, y: Values) -> Values:
         return closed_form(self, _log_pmf, Count._log_density, y)
 
     def _quantile(self, probability: Values, sign: float) -> Values:
-        def careful(law: Count, probability: Values) -> Values:
-            return Count._quantile(law, probability, sign)
-
-        return closed_form(self, _walk, careful, probability, sign)
+        return closed_form(self, _walk, Count._quantile, probability, sign)

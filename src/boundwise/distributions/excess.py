@@ -5,7 +5,6 @@ excess over the lower end, which keeps a signal accurate however large the backg
 """
 
 import math
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -197,12 +196,13 @@ def moment(order: Lanes, heavy: Lanes, q: Evidence) -> Lanes:
     return where(b > heavy * order, where(order == 1.0, mean, sqrt(variance) / size), math.nan)
 
 
-def closed_form(law: Any, kernel: Kernel, careful: Kernel, *given: Any) -> Values:
-    """`kernel(*given, law._paired)`, and `careful(law, given[0])` where that gives up."""
-    quick = run(kernel, *given, law._paired)
+def closed_form(law: Any, kernel: Kernel, careful: Kernel, x: Values, *options: float) -> Values:
+    """`kernel(x, *options, parameters)`, and `careful(law, x, *options)` where that gives up."""
+    quick = run(kernel, x, *options, law._parameters)
     if not np.isnan(quick).any():
         return quick
-    return in_blocks(fill_gaps, quick, law._on_rows(careful), law._parameters, given[0])
+    method = law._on_rows(lambda rows, x: careful(rows, x, *options))
+    return in_blocks(fill_gaps, quick, method, law._parameters, x)
 
 
 class Excess(Bounded):
@@ -210,15 +210,11 @@ class Excess(Bounded):
 
     _parameters: Evidence
 
-    @property
-    def _paired(self) -> Evidence:
-        return self._parameters.paired
-
     @cached_property
     def _scale_and_step(self) -> tuple[Values, Values]:
         """A typical excess, and how much its logarithm varies."""
-        q = self._paired
-        (a, b, unit), lower, upper, background = quotient(q), q.lower, q.upper, q.background
+        a, b, unit = quotient(self._parameters)
+        _, _, lower, upper, _, background = self._parameters
         odds = np.maximum(a, 0.5) / np.maximum(b, 0.5)
         base, centre = lower + background, odds * np.where(b < ENDLESS, 1.0, ENDLESS) / unit
         top = np.maximum(centre, base)
@@ -231,8 +227,8 @@ class Excess(Bounded):
         return self._parameters.lower, self._scale_and_step[0]
 
     def _make_density(self) -> Density:
-        q = self._paired
-        (a, b, unit), lower, upper, background = quotient(q), q.lower, q.upper, q.background
+        a, b, unit = quotient(self._parameters)
+        _, _, lower, upper, _, background = self._parameters
         scale, step = self._scale_and_step
         to_odds = np.where(b < ENDLESS, unit, unit / ENDLESS)
         setting = (a, b, (lower + background) * to_odds, scale * to_odds)
@@ -241,24 +237,22 @@ class Excess(Bounded):
         return Density(Weight(_weight, setting, 0 * scale, step, -math.inf, end, noise))
 
     def _tail_index(self) -> Values:
-        q = self._paired
-        return np.where(q.upper < math.inf, math.inf, quotient(q)[1])
+        return np.where(self._parameters.upper < math.inf, math.inf, quotient(self._parameters)[1])
 
     def support(self) -> Interval:
         return self._between(self._parameters.lower, self._parameters.upper)
 
     def mean(self) -> Values:
-        return closed_form(self, moment, lambda law, _: Bounded.mean(law), 1.0, 1.0)
+        return closed_form(self, moment, lambda law, *_: Bounded.mean(law), 1.0, 1.0)
 
     def std(self) -> Values:
-        return closed_form(self, moment, lambda law, _: Bounded.std(law), 2.0, 1.0)
+        return closed_form(self, moment, lambda law, *_: Bounded.std(law), 2.0, 1.0)
 
     def _log_density(self, y: Values) -> Values:
         return closed_form(self, _log_density, Bounded._log_density, y)
 
     def _log_tail(self, y: Values, sign: float) -> Values:
-        return closed_form(self, _log_tail, partial(Bounded._log_tail, sign=sign), y, sign)
+        return closed_form(self, _log_tail, Bounded._log_tail, y, sign)
 
     def _quantile(self, probability: Values, sign: float) -> Values:
-        careful = partial(Bounded._quantile, sign=sign)
-        return closed_form(self, _quantile, careful, probability, sign)
+        return closed_form(self, _quantile, Bounded._quantile, probability, sign)

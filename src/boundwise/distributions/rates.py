@@ -1,17 +1,36 @@
 """The posterior of one of two rates or proportions whose ratio or odds ratio is constrained."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
-from boundwise._numerics.engine.blocks import in_blocks
+from boundwise._immutable import cached_property
+from boundwise._numerics.engine.blocks import BLOCK, join_blocks
 from boundwise._truncated import natural
 from boundwise._truncated.natural import Evidence, Natural
 from boundwise.distributions.base import Interval, Shape
 from boundwise.distributions.bounded import TINY, Bounded
 from boundwise.distributions.excess import Excess, closed_form, moment
+
+
+def drawn_in_blocks(draw: Callable[..., Values]) -> Callable[..., Values]:
+    """Each block of rows gets its own generator, so that threads cannot change the draws."""
+
+    def blocked(law: Any, size: Shape, rng: np.random.Generator) -> Values:
+        if size != law.shape or math.prod(size) <= BLOCK:
+            return draw(law, size, rng)
+        seed = rng.integers(2**63, size=2)
+
+        def some(index: tuple[slice, ...]) -> Values:
+            own = np.random.default_rng([*seed, *(part.start for part in index)])
+            return draw(law[index], law[index].shape, own)
+
+        return join_blocks(some, size, BLOCK)
+
+    return blocked
 
 
 class Marginal(Bounded):
@@ -29,38 +48,30 @@ class Marginal(Bounded):
     def _location_and_scale(self) -> tuple[Values, Values]:
         return 0.0, 1.0
 
-    def _standard_mean(self) -> Values:
-        return self._mean
-
     def _standard_spread(self) -> Values:
-        return natural.spread_of(self._natural, self._mean)
-
-    @cached_property
-    def _mean(self) -> Values:
-        return self._density.moment(1.0)
+        return natural.spread_of(self._natural, self._standard_mean())
 
 
 class Rate(Marginal):
     """The posterior of the first of two Poisson rates, or of a lone one with its background."""
 
-    _paired = Excess._paired
-
     def support(self) -> Interval:
         return self._between(0.0, math.inf)
 
     def mean(self) -> Values:
-        return closed_form(self, moment, lambda law, _: Bounded.mean(law), 1.0, 0.0)
+        return closed_form(self, moment, lambda law, *_: Bounded.mean(law), 1.0, 0.0)
 
     def std(self) -> Values:
-        return closed_form(self, moment, lambda law, _: Bounded.std(law), 2.0, 0.0)
+        return closed_form(self, moment, lambda law, *_: Bounded.std(law), 2.0, 0.0)
 
+    @drawn_in_blocks
     @np.errstate(divide="ignore")
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
         """The total expected count is a gamma variable that is independent of the ratio."""
-        first, second, lower, upper, pseudo, background = self._parameters
-        rates = Evidence(first, second, lower + background, upper + background, pseudo)
+        first, second, lower, upper, pseudo, shift = self._parameters
+        rates = self._parameters._replace(lower=lower + shift, upper=upper + shift, background=0.0)
         ratio = Excess._unchecked(rates)._draw(size, rng)
-        if second is None:
+        if rates.is_lone:
             return ratio
         total = rng.standard_gamma(first.count + second.count + 2 * pseudo, size)
         return total / (first.exposure + second.exposure / ratio)
@@ -79,9 +90,6 @@ class Proportion(Marginal):
     def _from_variable(self, v: Values) -> Values:
         return 1 / (1 + np.exp(-v))
 
+    @drawn_in_blocks
     def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
-        def some(rows: Evidence) -> Values:
-            shape = size if rows is self._parameters else np.shape(rows.first.count)
-            return self._from_variable(natural.draw(rows.natural(), shape, rng))
-
-        return in_blocks(some, self._parameters) if size == self.shape else some(self._parameters)
+        return self._from_variable(natural.draw(self._natural, size, rng))

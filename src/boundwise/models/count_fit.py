@@ -15,10 +15,9 @@ from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.engine.compiler import jitable
 from boundwise._numerics.engine.lanes import Lanes, floor, where
 from boundwise._numerics.engine.runner import largest
-from boundwise._truncated.natural import Sample
 from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.repeated import repeat
-from boundwise.losses import Alpha, PointLoss, Power, is_squared
+from boundwise.losses import Alpha, PointLoss, Power
 from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.rules import intervals
@@ -112,13 +111,13 @@ class CountFit(Fit):
 
     @property
     def null_pvalue(self) -> Values:
-        return self._once_each(lambda fit: fit._null_pvalue())
+        return self._numbers(lambda fit: fit._null_pvalue())
 
     def _null_pvalue(self) -> Values:
         """The exact one-sided test of the bound is the conflict test of the opposite constraint."""
-        _, second, lower, upper, _, background = self._problem
+        _, _, lower, upper, _, background = self._problem
         # One count may have no background, and then its bound is a rate of 0.
-        has_lower = (lower + background > 0) | ((upper == math.inf) & (second is None))
+        has_lower = (lower + background > 0) | ((upper == math.inf) & self._problem.is_lone)
         if np.any((has_lower == (upper < math.inf)) & ~np.isnan(lower + upper + background)):
             raise UnsupportedError("null_pvalue needs exactly one bound, as in AtLeast or AtMost.")
         ends = np.where(has_lower, -background, upper), np.where(has_lower, lower, math.inf)
@@ -135,11 +134,11 @@ class CountFit(Fit):
         `"difference"` is that ratio too, whose log is the difference of the natural parameters.
         """
         problem = self._problem
-        if problem.second is None:
+        if problem.is_lone:
             self._refuse(f"of({what!r})")
         what = checks.one_of("what", what, ["first", "second", "ratio", "difference"])
         if what == "second":
-            problem = problem.swapped(problem.second)
+            problem = problem.swapped()
         kind = CountFit if what in ("first", "second") else RatioFit
         return kind(self.model, problem, self._labels)
 
@@ -154,7 +153,7 @@ class CountFit(Fit):
             The most that the chance of a false detection may be, and the chance of missing a true
             value at the detection limit.
         """
-        if self._problem.second is not None or np.any(self._problem.upper < math.inf):
+        if not self._problem.is_lone or np.any(self._problem.upper < math.inf):
             self._refuse("limits(), which is for one count with a lower bound alone,")
         given = {"level": level, "alpha": alpha, "beta": beta}
         chances = [checks.probability(name, value) for name, value in given.items()]
@@ -165,8 +164,6 @@ class CountFit(Fit):
             self._refuse("Stein")
         if rule != "bayes":
             return self.raw if rule == "mre" else self._maximum_likelihood()
-        if is_squared(loss):
-            return self.posterior.mean()
         if is_mean_or_quantile(loss):
             return self._numbers(lambda fit: least_loss(fit.posterior, loss, 1.0))
         spreads = type(self) is CountFit and not np.any(self._problem.lower == self._problem.upper)
@@ -181,12 +178,9 @@ class CountFit(Fit):
         if kind == "simultaneous":
             self._refuse("A simultaneous band, which is for vectors,")
         if kind == "unified":
-            if self._problem.second is not None or side != "both":
+            if not self._problem.is_lone or side != "both":
                 self._refuse("A unified interval, which is for one count and side='both',")
             checks.refuse(level <= 0.5, "level must be above 0.5 for a unified interval", level)
-
-        if kind == "confidence" and type(self) is CountFit:
-            return Interval(*self._once_each(lambda fit: fit._confidence(level, side), level))
 
         def ends(fit: CountFit, level: Values) -> Interval:
             if kind == "unified":
@@ -225,21 +219,17 @@ class RatioFit(CountFit):
     """Results about the ratio of two rates, or the odds ratio of two proportions."""
 
     @property
-    def _second(self) -> Sample:
-        return self._problem.samples[1]
-
-    @property
     def raw(self) -> Values:
-        return classical.raw_ratio(self._problem.first, self._second)
+        return classical.raw_ratio(self._problem)
 
     def _maximum_likelihood(self) -> Values:
-        return classical.most_likely_ratio(self._problem, self._second)
+        return classical.most_likely_ratio(self._problem)
 
     def _posterior(self) -> Distribution:
         return densities.posterior_of_ratio(self._problem)
 
     def _confidence(self, level: Values, side: str) -> Interval:
-        return classical.confidence_for_ratio(self._problem, self._second, level, side)
+        return classical.confidence_for_ratio(self._problem, level, side)
 
     def _future(self, sd: ArrayLike | None, size: Values) -> Values:
         self._refuse("predict() of a ratio")

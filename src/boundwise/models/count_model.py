@@ -143,7 +143,7 @@ class CountModel(Model):
         problem, first = self._problem, self._problem.first
         if dimension is not None:
             raise TypeError("dimension is for a Ball, not for counts.")
-        if start is None and problem.second is not None:
+        if start is None and not problem.is_lone:
             raise TypeError("For two counts, crossing() needs start, a pair of true values.")
         ends, held = (problem.lower, problem.upper), []
         if start is not None:
@@ -176,7 +176,7 @@ class CountModel(Model):
     def _hardest_truths(self, level: float, kind: str, side: str) -> Values:
         """Coverage drops where a count's interval ends, and has no minimum between such places."""
         problem = self._problem
-        if problem.second is not None or kind == "prediction" or shape_of(problem):
+        if not problem.is_lone or kind == "prediction" or shape_of(problem):
             raise UnsupportedError(
                 "For counts, at='worst' needs one OnePoisson model and an interval for its signal. "
                 "Pass the truths that matter instead."

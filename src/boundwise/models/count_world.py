@@ -64,7 +64,7 @@ class World:
 
 
 def true_background(problem: Counts, truth: Mapping[str, Any]) -> Values:
-    if set(truth) - ({"background"} if problem.second is None else set()):
+    if set(truth) - ({"background"} if problem.is_lone else set()):
         raise UnsupportedError(
             f"For counts, truth may give only the background of OnePoisson, but has {list(truth)}."
         )
@@ -72,12 +72,12 @@ def true_background(problem: Counts, truth: Mapping[str, Any]) -> Values:
 
 
 def true_rates(problem: Counts, at: Values) -> list[Values]:
-    if problem.second is not None and np.shape(at)[-1:] != (2,):
+    if not problem.is_lone and np.shape(at)[-1:] != (2,):
         raise ValueError(
             "at must hold the pair of true rates or proportions along its last axis, "
             f"but has shape {np.shape(at)}."
         )
-    rates = [at] if problem.second is None else list(np.moveaxis(at, -1, 0))
+    rates = [at] if problem.is_lone else list(np.moveaxis(at, -1, 0))
     for rate, sample in zip(rates, problem.samples, strict=True):
         expected = (rate + problem.background) * sample.size
         rule = "at must be a proportion"

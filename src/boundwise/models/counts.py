@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._errors import UnsupportedError
-from boundwise._truncated.natural import Sample
+from boundwise._truncated.natural import KNOWN, Sample
 from boundwise.constraints.base import Constraint
 from boundwise.constraints.elementwise import AtLeast, Between
 from boundwise.models.count_fit import CountFit, whole
@@ -76,7 +76,7 @@ class OnePoisson(CountModel):
             checks.refuse(upper + rate <= 0, "upper + background must be positive", upper, rate)
             lower = np.maximum(lower, 0.0 - rate)
         pseudo = _pseudo_count(prior, flat=1.0)
-        problem = Counts(Sample(0.0, exposure=size), None, lower, upper, pseudo, rate)
+        problem = Counts(Sample(0.0, exposure=size), KNOWN, lower, upper, pseudo, rate)
         self._set(within=within, exposure=size, background=rate, prior=prior)
         self._set(_problem=problem, _by_row=by_row)
 

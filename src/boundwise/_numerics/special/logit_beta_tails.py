@@ -6,16 +6,7 @@ import numpy as np
 
 from boundwise._numerics.elementary import clip, exp, exp_remainder, log, log1p, log_add
 from boundwise._numerics.engine.compiler import inlined, jitable
-from boundwise._numerics.engine.lanes import (
-    Lanes,
-    any_of,
-    copysign,
-    floor,
-    maximum,
-    minimum,
-    sqrt,
-    where,
-)
+from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
 from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate
 from boundwise._numerics.roots import solve
 from boundwise._numerics.special.logit_beta import ENDLESS, Law, log_density, shares
@@ -61,13 +52,14 @@ def _gamma_ratio(v: Lanes, drop: Lanes, a: Lanes) -> Lanes:
     expands = (a >= _TEMME_FROM) & (v > -1.19) & (v < 0.85)
     ratio, inverse = v, 1.0 / a
     if any_of(expands):  # Temme's expansion, for |ζ| ≤ 1
-        zeta, root = copysign(sqrt(2.0 * drop), v), sqrt(a)
+        side, root = where(v < 0.0, -1.0, 1.0), sqrt(a)
+        zeta = side * sqrt(2.0 * drop)
         term = later = series = 0.0 * v
         for m in range(len(_TEMME) - 2, -1, -1):
             term, later = _TEMME[m + 1] + (m + 2.0) * inverse * later, term
             series = series * zeta + term
         mills = normal_tail(abs(zeta) * root)[0] * (1.0 + later * inverse)
-        ratio = (mills * root + copysign(1.0, v) * series) * inverse
+        ratio = (mills * root + side * series) * inverse
     if any_of(~expands):
         growth = exp(v)
         # Below the mode the series is endless, and above it ends with a normal tail or with 1/x.
@@ -89,7 +81,7 @@ def _nearer_tail(eta: Lanes, law: Law) -> Tail:
     log_tail, sign = v, where(v < 0.0, 1.0, -1.0)
     if any_of(gamma):
         drop = exp_remainder(v)
-        log_tail = law.log_peak - law.a * drop + log(_gamma_ratio(v + 0.0, drop, law.a))
+        log_tail = law.log_peak - law.a * drop + log(_gamma_ratio(v, drop, law.a))
     if any_of(~gamma):
         other, side = _by_fraction(where(gamma, math.nan, eta), law)
         log_tail, sign = where(gamma, log_tail, other), where(gamma, sign, side)
@@ -169,7 +161,7 @@ def log_tail(eta: Lanes, sign: Lanes, law: Law) -> Lanes:
 def tail_at(end: Lanes, law: Law) -> Tail:
     """`_nearer_tail`, at no cost for an open end. An improper law has none, so it gives NaN."""
     proper = (law.a > 0.0) & (law.b > 0.0)
-    log_tail, side = -math.inf + 0.0 * law.a, -copysign(1.0, end)
+    log_tail, side = -math.inf + 0.0 * law.a, where(end < 0.0, 1.0, -1.0)
     if any_of(abs(end) < math.inf):
         log_tail, side = _nearer_tail(where(proper, end, math.inf), law)
     return where(proper, log_tail, math.nan), side

@@ -11,7 +11,6 @@ from boundwise._numerics.engine.lanes import Lanes, any_of, maximum, minimum, wh
 from boundwise._numerics.engine.runner import run
 from boundwise._numerics.special import logit_beta, logit_beta_tails
 from boundwise._numerics.special.logit_beta import ENDLESS, Law
-from boundwise._truncated.natural import Evidence, Sample
 from boundwise.distributions.base import Interval
 from boundwise.rules.counts import fourfold
 from boundwise.rules.counts.problem import Counts
@@ -22,7 +21,7 @@ def raw_estimate(problem: Counts) -> Values:
 
 
 @jitable
-def _most_likely(problem: Evidence) -> Lanes:
+def _most_likely(problem: Counts) -> Lanes:
     first, second, lower, upper, _, background = problem
     if not any_of(second.count < ENDLESS):
         return clip(first.count / first.exposure - background, lower, upper)
@@ -31,11 +30,11 @@ def _most_likely(problem: Evidence) -> Lanes:
 
 
 def maximum_likelihood(problem: Counts) -> Values:
-    return run(_most_likely, problem.paired)
+    return run(_most_likely, problem)
 
 
 @jitable
-def _limit(miss: Lanes, sign: Lanes, problem: Evidence) -> Lanes:
+def _limit(miss: Lanes, sign: Lanes, problem: Counts) -> Lanes:
     (count, trials, exposure), second, lower, upper, _, background = problem
     more, binomial = where(sign > 0.0, 1.0, 0.0), trials < ENDLESS
     limited, eta = (count != more * trials) & (miss > 0.0), sign * math.inf
@@ -55,7 +54,7 @@ def limit(problem: Counts, miss: Values, sign: float) -> Values:
 
     It is moved with the MLE if that widens the interval, and cut to the range.
     """
-    return run(_limit, miss, sign, problem.paired)
+    return run(_limit, miss, sign, problem)
 
 
 def _tails(level: Values, side: str) -> list[tuple[Values, float]]:
@@ -70,28 +69,29 @@ def confidence(problem: Counts, level: Values, side: str) -> Interval:
 
 
 @np.errstate(all="ignore")
-def raw_ratio(first: Sample, second: Sample) -> Values:
+def raw_ratio(problem: Counts) -> Values:
     """NaN if the data say nothing about it, as when both counts are 0."""
+    first, second = problem.samples
     failures = np.divide(second.trials - second.count, first.trials - first.count)
     return np.divide(first.count, second.count) * failures * (second.exposure / first.exposure)
 
 
-def most_likely_ratio(problem: Counts, second: Sample) -> Values:
+def most_likely_ratio(problem: Counts) -> Values:
     """Where all ratios are as likely, the allowed one nearest to 1."""
-    raw = raw_ratio(problem.first, second)
-    raw = np.where(np.isnan(raw), 1.0 + 0 * second.count, raw)
+    raw = raw_ratio(problem)
+    raw = np.where(np.isnan(raw), 1.0 + 0 * problem.first.count, raw)
     return np.clip(raw, problem.lower, problem.upper)
 
 
 @np.errstate(all="ignore")
-def confidence_for_ratio(problem: Counts, second: Sample, level: Values, side: str) -> Interval:
+def confidence_for_ratio(problem: Counts, level: Values, side: str) -> Interval:
     """As `confidence`, from the exact interval given the sum of the counts.
 
     A move down is made in the reciprocal, so that an infinite raw ratio can be moved too.
     """
-    table, unit = fourfold.table_of(problem)[0], second.exposure / problem.first.exposure
+    table, unit = fourfold.table_of(problem)[0], problem.second.exposure / problem.first.exposure
     lower, upper = (fourfold.odds_limit(table, *tail) * unit for tail in _tails(level, side))
-    raw, best = raw_ratio(problem.first, second), most_likely_ratio(problem, second)
+    raw, best = raw_ratio(problem), most_likely_ratio(problem)
     upper = np.where(best > raw, upper + (best - raw), upper)
     lower = np.where(best < raw, 1 / (1 / lower + (1 / best - 1 / raw)), lower)
     return Interval(*(np.clip(end, problem.lower, problem.upper) for end in (lower, upper)))

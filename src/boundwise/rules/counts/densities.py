@@ -23,7 +23,7 @@ from boundwise.rules.counts.problem import Counts
 
 def posterior(problem: Counts) -> Distribution:
     """Of the signal, or of the first rate or proportion."""
-    if problem.second is None:
+    if problem.is_lone:
         return _or_point(problem, Excess._unchecked)
     return (Proportion if problem.first.is_binomial else Rate)._unchecked(problem)
 
@@ -44,7 +44,7 @@ def _or_point(problem: Counts, between: Callable[[Counts], Distribution]) -> Dis
 
 def log_mass(problem: Counts) -> Values:
     law = problem.natural()
-    if problem.second is None:
+    if problem.is_lone:
         mass = natural.log_mass(law.own, law.lower, law.upper)
     else:
         mass = np.minimum(natural.density(law).log_total, 0.0)

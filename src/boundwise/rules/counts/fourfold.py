@@ -12,20 +12,11 @@ import numpy as np
 
 from boundwise._checks import Values
 from boundwise._numerics.elementary import clip, exp, hypot, log1p
+from boundwise._numerics.engine.arguments import map_rows
 from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.engine.compiler import inlined, jitable
-from boundwise._numerics.engine.lanes import (
-    Lanes,
-    Mask,
-    any_of,
-    copysign,
-    floor,
-    maximum,
-    minimum,
-    sqrt,
-    where,
-)
-from boundwise._numerics.engine.runner import largest, map_rows, run
+from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
+from boundwise._numerics.engine.runner import largest, run
 from boundwise._numerics.extremes import extremes
 from boundwise._numerics.integers import first_where
 from boundwise._numerics.roots import solve
@@ -50,7 +41,7 @@ class Table(NamedTuple):
 
 @inlined
 def table_of(problem: Evidence) -> tuple[Table, Lanes, Lanes]:
-    """Paired data as a table, and the ends of its odds ratio."""
+    """The data as a table, and the ends of its odds ratio."""
     first, second, lower, upper, _, background = problem
     unit = first.exposure / where(second.count < ENDLESS, second.exposure, ENDLESS)
     table = Table(first.count, first.trials, second.trials, first.count + second.count)
@@ -183,9 +174,9 @@ def screened(problem: Evidence, threshold: float) -> Values:
     """Numbers on the same side of `threshold` as the p-values, and exact at the worst deviance."""
     # A tail that includes its first count is at least about the normal one of its deviance.
     least = NormalDist().inv_cdf(4 * threshold) ** 2
-    if not largest(_deviance_above, least, problem.paired) > least:
+    if not largest(_deviance_above, least, problem) > least:
         return 1.0
-    deviance = np.asarray(run(_deviance_above, least, problem.paired))
+    deviance = np.asarray(run(_deviance_above, least, problem))
     # Chernoff's bound for two tails, over the least chance that a sum of counts equals its mean.
     certain = deviance > 2 * math.log(1e6 / threshold)
     found = np.where(certain, math.nextafter(threshold, 0), 1.0)
@@ -201,7 +192,7 @@ def screened(problem: Evidence, threshold: float) -> Values:
 
 
 @inlined
-def _as_unlikely(step: Lanes, given: tuple[Lanes, Lanes, Lanes, Table]) -> Mask:
+def _as_unlikely(step: Lanes, given: tuple[Lanes, Lanes, Lanes, Table]) -> Lanes:
     sign, fitted, target, (_, first, second, total) = given
     return _deviance(fitted, Table(sign * step, first, second, total)) >= target
 
@@ -211,7 +202,7 @@ def _conflict_pvalue(problem: Evidence) -> Lanes:
     table, lower, upper = table_of(problem)
     count, first, second, total = table
     nearest = nearest_allowed(table, lower, upper)
-    sign, outside = copysign(1.0, nearest - count), nearest != count
+    sign, outside = where(nearest < count, -1.0, 1.0), nearest != count
     near, far = where(sign > 0.0, lower, upper), where(sign > 0.0, upper, lower)
     pvalue = where(outside, _tail(where(outside, near, math.nan), sign, table)[0], 1.0)
     closed = outside & (far > 0.0) & (far < math.inf)
@@ -233,7 +224,7 @@ def _conflict_pvalue(problem: Evidence) -> Lanes:
 
 def conflict_pvalue(problem: Evidence) -> Values:
     """The chance of a likelihood ratio as bad, past either end, at the least favourable end."""
-    return run(_conflict_pvalue, problem.paired)
+    return run(_conflict_pvalue, problem)
 
 
 @np.errstate(all="ignore")

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from boundwise._checks import Values, refuse
+from boundwise._numerics.engine.arguments import shape_of
 from boundwise._numerics.engine.compiler import jitable
 from boundwise._numerics.engine.lanes import Lanes
-from boundwise._numerics.engine.runner import run, shape_of
+from boundwise._numerics.engine.runner import run
 from boundwise._numerics.engine.threads import in_slices
 from boundwise._numerics.extremes import extremes
-from boundwise._truncated.natural import Evidence, Sample
-from boundwise.distributions.repeated import SLICE, repeat
+from boundwise._truncated.natural import Evidence
 
-_FEWEST_ROWS_TO_SHARE = 256
+_FEWEST_ROWS_TO_SHARE, _SLICE = 256, 2**15
 
 
 @jitable
@@ -30,11 +30,11 @@ class Counts(Evidence):
 
     def with_counts(self, *counts: Values) -> Self:
         """The same model with copies of these data, missing wherever anything in their row is."""
-        given = self._holding(counts).paired
+        given = self._holding(counts)
         return self._holding([run(_copy, count, given) for count in counts])
 
     def _holding(self, counts: Sequence[Values]) -> Self:
-        second = self.second and self.second._replace(count=counts[1])
+        second = self.second if self.is_lone else self.second._replace(count=counts[1])
         return self._replace(first=self.first._replace(count=counts[0]), second=second)
 
     @property
@@ -42,13 +42,13 @@ class Counts(Evidence):
         return self._replace(lower=0.0 - self.background, upper=math.inf)
 
     @np.errstate(divide="ignore")
-    def swapped(self, second: Sample) -> Self:
+    def swapped(self) -> Self:
         ends = np.divide(1.0, self.upper), np.divide(1.0, self.lower)
-        return self._replace(first=second, second=self.first, lower=ends[0], upper=ends[1])
+        return self._replace(first=self.second, second=self.first, lower=ends[0], upper=ends[1])
 
     def require_proper(self, prior: str = "the flat prior") -> None:
         """Refuse counts that leave a direction in which the posterior does not fall."""
-        if self.pseudo > 0 or self.second is None:
+        if self.pseudo > 0 or self.is_lone:
             return
         none = [sample.count == 0 for sample in self.samples]
         full = [sample.count == sample.trials for sample in self.samples]
@@ -79,9 +79,11 @@ class Counts(Evidence):
             slots[start:stop] = key
             used[slots[start:stop]] = True
 
-        in_slices(place, rows, SLICE)
+        in_slices(place, rows, _SLICE)
         if np.count_nonzero(used) > rows / 2:
             return None
         steps = zip(np.nonzero(used.reshape(spans)), ends, strict=True)
         outcomes = (np.where(low + step <= high, low + step, np.nan) for step, (low, high) in steps)
-        return model.with_counts(*outcomes), repeat(np.cumsum(used) - 1, slots.reshape(shape))
+        ranks = np.cumsum(used) - 1
+        in_slices(lambda i, j: np.copyto(slots[i:j], ranks[slots[i:j]]), rows, _SLICE)
+        return model.with_counts(*outcomes), slots.reshape(shape)
