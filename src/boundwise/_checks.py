@@ -114,14 +114,18 @@ def row_at(flat_index: int, shape: tuple[int, ...]) -> Row:
 
 
 def common_shape(**values: Values) -> tuple[int, ...]:
-    """The shape that the named values broadcast to."""
+    """The shape that the named values broadcast to. A tuple stands for an array of that shape."""
     shape: tuple[int, ...] = ()
     try:
         for value in values.values():
-            if type(value) is not float and isinstance(value, np.ndarray) and value.shape != shape:
-                shape = np.broadcast_shapes(shape, value.shape) if shape else value.shape
+            if type(value) is not float and (own := _shape(value)) and own != shape:
+                shape = np.broadcast_shapes(shape, own) if shape else own
     except ValueError:
-        arrays = [item for item in values.items() if isinstance(item[1], np.ndarray)]
-        listed = ", ".join(f"{name} has shape {array.shape}" for name, array in arrays)
+        shapes = {name: _shape(value) for name, value in values.items()}
+        listed = ", ".join(f"{name} has shape {own}" for name, own in shapes.items() if own)
         raise ValueError(f"The arguments must have matching rows, but {listed}.") from None
     return shape
+
+
+def _shape(value: Any) -> Any:
+    return value if isinstance(value, tuple) else getattr(value, "shape", ())

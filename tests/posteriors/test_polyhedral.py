@@ -91,6 +91,16 @@ def test_markov_chains_agree_with_integration(scales, monkeypatch):
     assert_same_law(posterior.rvs(4000, rng=0), exact.rvs(20_000, rng=0))
 
 
+@pytest.mark.filterwarnings("ignore:With df_each")
+def test_chains_find_the_right_mode_far_outside():
+    x, se = [173, 165, -14, -194, 338], np.array([1.29, 1.42, 0.77, 0.75, 1.62])
+    df = [45, 44, 53, 46, 31]
+    exact, rows = OrderedPosterior(x, se, df_each=df), np.diff(np.eye(5), axis=0)
+    posterior = PolyhedralPosterior(x, np.diag(se**2), rows, 0, np.inf, df_each=df, tolerance=0.03)
+    assert np.all(np.abs(posterior.mean() - exact.mean()) < 0.1 * exact.std())
+    assert_allclose(posterior.log_mass, exact.log_mass, atol=0.3)
+
+
 def test_a_simulation_that_falls_short_says_so(monkeypatch):
     monkeypatch.setattr(sampler, "_BUDGET", 1.0)
     posterior = PolyhedralPosterior(X, COV, *FIVE_ROWS, tolerance=1e-5)

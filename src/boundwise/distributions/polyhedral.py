@@ -128,8 +128,8 @@ class PolyhedralPosterior(Constrained):
         if sampler.may_miss_modes:
             warn_caller(
                 "With df_each and data this far outside the constraint, the posterior can have "
-                "several modes. The simulation may miss some, and its error does not show that. "
-                "Pool the variances, or use the MLE."
+                "several modes. The simulation may miss a faint one, and so understate the spread "
+                "and its own error. Pool the variances, or use the MLE."
             )
         return sampler
 

@@ -31,6 +31,8 @@ def is_quiet() -> bool:
 
 def message(pvalues: Values, threshold: float) -> str | None:
     """What to say of the rows whose p-value is below `threshold`, or None if there are none."""
+    if isinstance(pvalues, float) and not pvalues < threshold:
+        return None
     pvalues = np.asarray(pvalues)
     count = np.count_nonzero(pvalues < threshold)
     if not count:

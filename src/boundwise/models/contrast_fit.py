@@ -127,7 +127,7 @@ class ContrastFit(LinearFit):
 
     def _predict(self, future: Values, loss: Alpha, rule: Any) -> Distribution:
         self._require_offered(rule)
-        checks.common_shape(fit=np.broadcast_to(0.0, self.shape), sd=future)
+        checks.common_shape(fit=self.shape, sd=future)
         problem, weights = self._problem, self._weights
         if isinstance(rule, PlugIn):
             centre = self.estimate(rule=rule.centre)

@@ -78,7 +78,7 @@ class PriorFit(ScalarFit):
                 )
                 rule = PlugIn("bayes", safe)
             return super()._predict(future, loss, rule)
-        checks.common_shape(fit=self.raw, sd=future)
+        checks.common_shape(fit=self.shape, sd=future)
         if loss.n == math.inf:
             return normal_about(self.estimate(), future)
         return self._informed.density(future, loss.n)

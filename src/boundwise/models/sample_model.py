@@ -133,7 +133,7 @@ def _bounds_by_row(name: str, constraint: Any) -> dict[str, Values]:
             f"but got {constraint!r}. Estimates takes the others."
         )
     rows = np.broadcast_shapes(np.shape(constraint.lower), np.shape(constraint.upper))[:-1]
-    return {"the Box, without its last axis,": np.broadcast_to(0.0, rows)}
+    return {"the Box, without its last axis,": rows}
 
 
 def _estimated_scale(df: Values, prior_power: Values, noise: Noise) -> EstimatedScale | None:

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from boundwise import _checks as checks
 from boundwise._checks import Values
 from boundwise._immutable import cached_property
@@ -122,7 +120,7 @@ class ScalarFit(Fit):
     def _predict(self, future: Values, loss: Alpha, rule: Any) -> Distribution:
         if not isinstance(self._noise, Normal):
             self._refuse("predict() with noise other than normal")
-        checks.common_shape(fit=np.broadcast_to(0.0, self.shape), sd=future)
+        checks.common_shape(fit=self.shape, sd=future)
         if isinstance(rule, PlugIn):
             centre, expand = self.estimate(rule=rule.centre), rule.expand
             if isinstance(expand, str):

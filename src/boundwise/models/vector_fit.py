@@ -113,7 +113,7 @@ class VectorFit(Fit):
         return self._coordinate_intervals(level, kind, side)
 
     def _predict(self, future: Values, loss: Alpha, rule: Any) -> JointDistribution:
-        checks.common_shape(fit=np.broadcast_to(0.0, self.shape), sd=future)
+        checks.common_shape(fit=self.shape, sd=future)
         sd = for_each_coordinate(future)
         if rule == "mre":
             return Independent(densities.mre_density(self._problem, sd, loss.n))

@@ -7,6 +7,7 @@ import numpy as np
 
 from boundwise._errors import UnsupportedError
 from boundwise._numerics.special.normal import LOG_ROOT_2PI
+from boundwise._truncated.batch import log_student
 from boundwise._truncated.polyhedron.frame import Frame
 from boundwise._truncated.polyhedron.kernels import sweep
 from boundwise._truncated.scales import KNOWN
@@ -20,11 +21,12 @@ _SWEEPS_PER_LEVEL = 4
 class Gibbs:
     """Moves points u, which are columns, and leaves their law unchanged.
 
-    `df` is one pooled number, or one for each parameter.
+    `df` is one pooled number, or one for each parameter. In that case the standard errors may be
+    multiplied by an `inflation`.
     """
 
-    def __init__(self, frame: Frame, df: Any) -> None:
-        self.frame, self._df = frame, np.minimum(df, KNOWN)
+    def __init__(self, frame: Frame, df: Any, inflation: float = 1.0) -> None:
+        self.frame, self._df, self._inflation = frame, np.minimum(df, KNOWN), inflation
         pooled = np.ndim(df) == 0
         self._base = (frame.centre if pooled else frame.base)[:, None]
         self._plane = np.eye(len(frame.centre)) if pooled else frame.plane
@@ -33,7 +35,9 @@ class Gibbs:
         """(σ̂/σ)² given the standardised errors: one line, or one for each parameter."""
         df, squares = self._df, z * z
         if np.ndim(df):
-            return rng.chisquare(df[:, None] + 1, z.shape) / (df[:, None] + squares)
+            return rng.chisquare(df[:, None] + 1, z.shape) / (
+                df[:, None] * self._inflation**2 + squares
+            )
         if df >= KNOWN:
             return np.ones((1, z.shape[1]))
         total = df + self.frame.distance + squares.sum(axis=0, keepdims=True)
@@ -68,14 +72,37 @@ class Gibbs:
             log_share += math.log(passed.mean())
             u, relaxed = resample(u, passed, u.shape[1], rng), frame.ends.copy()
             relaxed[loose] += np.outer(level * lengths, [-1, 1])
-            for _ in range(_SWEEPS_PER_LEVEL):
-                u = self.move(u, directions_of(u), rng, relaxed)[0]
+            u = self._mixed(u, rng, relaxed)
             if level == 0:
                 return u, log_share
         raise UnsupportedError(
             "The sampler cannot reach this polyhedron: its probability is too small for a Markov "
             "chain. With df_each, pool the variances instead."
         )
+
+    def anneal(self, u: Any, goal: "Gibbs", rng: np.random.Generator) -> tuple[Any, float]:
+        """From draws of this law to draws of the `goal`, and the log ratio of their masses."""
+        distance = np.log([self._inflation / goal._inflation, np.max(goal._df / self._df)]).max()
+        count = 1 + math.ceil(2 * math.sqrt(len(u) + 1) * distance)
+        dfs = np.geomspace(self._df, goal._df, count)
+        inflations = np.geomspace(self._inflation, goal._inflation, count)
+        last, log_ratio = self, 0.0
+        for df, inflation in zip(dfs[1:], inflations[1:], strict=True):
+            gibbs = Gibbs(self.frame, df, inflation)
+            logs = gibbs._log_density(u) - last._log_density(u)
+            weights = np.exp(logs - logs.max())
+            log_ratio += logs.max() + math.log(weights.mean())
+            u, last = gibbs._mixed(resample(u, weights, u.shape[1], rng), rng), gibbs
+        return u, log_ratio
+
+    def _log_density(self, u: Any) -> Any:
+        z = (self._base + self._plane @ u) / self._inflation
+        return (log_student(z * z, self._df[:, None], 1) - math.log(self._inflation)).sum(axis=0)
+
+    def _mixed(self, u: Any, rng: np.random.Generator, ends: Any = None) -> Any:
+        for _ in range(_SWEEPS_PER_LEVEL):
+            u = self.move(u, directions_of(u), rng, ends)[0]
+        return u
 
 
 def directions_of(u: Any) -> Any:
@@ -96,10 +123,12 @@ def resample(u: Any, weights: Any, count: int, rng: np.random.Generator) -> Any:
     return np.take(u, rng.permutation(np.minimum(picks, len(totals) - 1)), axis=1)
 
 
-def uncut_students(frame: Frame, df: Any, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
+def uncut_students(
+    frame: Frame, df: Any, inflation: float, count: int, rng: np.random.Generator
+) -> tuple[Any, Any]:
     """Points u of a product of Student laws on the plane of the equalities, and log weights."""
     df = np.minimum(df, KNOWN)[:, None]
-    variance = df / np.maximum(rng.chisquare(df, (len(df), count)), 1e-100)
+    variance = inflation**2 * df / np.maximum(rng.chisquare(df, (len(df), count)), 1e-100)
     z = np.sqrt(variance) * rng.standard_normal(variance.shape) - frame.base[:, None]
     if not frame.fixed:
         return z, np.zeros(count)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from boundwise._truncated.polyhedron.markov import (
 )
 from boundwise._truncated.polyhedron.moments import Goal, Summary, by_chains, by_weights
 from boundwise._truncated.polyhedron.tilt import Tilted
+from boundwise._truncated.scales import KNOWN
 
 _PILOT = 4096
 _LEAST_ACCEPTANCE = 1e-3
@@ -54,7 +56,7 @@ class Sampler:
         """Independent points u, the probability of accepting each, and their σ/σ̂."""
         if self._tilted:
             return tuple(self._tilted.randomly(count, rng))
-        u, ends = uncut_students(self.frame, self._df, count, rng)[0], self.frame.ends
+        u, ends = uncut_students(self.frame, self._df, 1.0, count, rng)[0], self.frame.ends
         values = self.frame.rows @ u
         inside = ((ends[:, :1] <= values) & (values <= ends[:, 1:])).all(axis=0)
         return u, inside * float(not (self.frame.fixed and self._size)), np.ones(count)
@@ -110,19 +112,36 @@ class Sampler:
         """A point for each chain, and the log integral that was found on the way to them."""
         frame, tilted, rng = self.frame, self._tilted, self._rng(1)
         count, loose = CHAINS * min(max(200 // (self._size + 1), 4), 32), np.arange(len(frame.rows))
+        laws = [Gibbs(frame, *law) for law in self._path]
         if tilted:
             relaxed = tilted.relaxed()
             u, weights, _ = relaxed.randomly(count, rng)
             loose, log_unit = np.setdiff1d(loose, tilted.leading), relaxed.log_total
         else:
-            u, log_weights = uncut_students(frame, self._df, count, rng)
+            u, log_weights = uncut_students(frame, *self._path[0], count, rng)
             weights, log_unit = np.exp(log_weights - log_weights.max()), log_weights.max()
-        gibbs = Gibbs(frame, self._df)
-        u, log_share = gibbs.narrow_down(resample(u, weights, count, rng), loose, rng)
+        u, log_share = laws[0].narrow_down(resample(u, weights, count, rng), loose, rng)
+        for law, goal in pairwise(laws):
+            u, log_ratio = law.anneal(u, goal, rng)
+            log_share += log_ratio
         u = np.ascontiguousarray(u[:, :CHAINS])
         for _ in range(_BURN_IN):
-            u = gibbs.move(u, directions_of(u), rng)[0]
+            u = laws[-1].move(u, directions_of(u), rng)[0]
         return u, log_unit + math.log(weights.mean()) + log_share
+
+    @property
+    def _path(self) -> list[tuple[Any, float]]:
+        """The `df` and inflation of some laws that lead to this one.
+
+        With `df_each`, each choice of the far estimates to disbelieve is a mode, and chains cannot
+        cross between them. Large errors leave one mode, and heavy tails keep all of them in play.
+        """
+        df, inflation = self._df, 0.5 * np.abs(self.frame.base).max()
+        if self._tilted or inflation < 2:
+            return [(df, 1.0)]
+        df = np.minimum(df, KNOWN)
+        heavy = np.minimum(df, np.maximum(df * (4 / df.max()), 1.0))
+        return [(heavy, inflation), (heavy, 1.0), (df, 1.0)]
 
     def _walk(self, rng: np.random.Generator) -> Iterator[tuple[Any, Any, Any]]:
         """After each sweep: the points, the steps' expectations, and a σ/σ̂ that goes with them."""

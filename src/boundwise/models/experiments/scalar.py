@@ -35,7 +35,7 @@ class ScalarExperiment(SampleExperiment):
     def _shape_with(self, at: Values) -> Shape:
         if not self.rows:
             return getattr(at, "shape", ())
-        return checks.common_shape(at=at, **{"the model": np.broadcast_to(0.0, self.rows)})
+        return checks.common_shape(at=at, **{"the model": self.rows})
 
     def span(self, what: str) -> Span:
         return Span(self.true.lower, self.true.upper, self.true.spread)

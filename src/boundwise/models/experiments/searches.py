@@ -57,7 +57,7 @@ def crossing(ratio: RiskOf, start: Values | None) -> Interval:
     lower, upper, unit = experiment.span("crossing()")
     if start is not None:
         lower = upper = checks.finite("start", start)
-    shape = checks.common_shape(start=lower, **{"the model": np.broadcast_to(0.0, experiment.rows)})
+    shape = checks.common_shape(start=lower, **{"the model": experiment.rows})
 
     def excess(positions: Values) -> Approx:
         result = ratio(experiment.truths_along(positions))

@@ -56,7 +56,7 @@ class VectorExperiment(SampleExperiment):
             self._resolvable(one, spread)
         if not np.ndim(at) or not at.shape[-1]:
             raise ValueError(f"at must have the coordinates on its last axis, but got {at}.")
-        model = np.broadcast_to(0.0, self._data_shape())
+        model = self._data_shape()
         return at, checks.common_shape(at=at[0] if self._needs_both else at, **{"the model": model})
 
     def _data_shape(self) -> Shape:
