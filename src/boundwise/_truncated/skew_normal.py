@@ -20,6 +20,7 @@ from boundwise._truncated.selection import (
     Recipe,
     Selection,
     given,
+    is_smooth,
     log_kernel,
     log_normaliser_at_power_one,
     truncated_part,
@@ -34,6 +35,7 @@ from boundwise._truncated.skew_power import (
 )
 
 _TOLERANCE = 2e-12
+_HOPELESS = 12.0  # this far outside, orthants nearly always cancel
 _DECAYS, _DECAY_WEIGHTS = laggauss(14)
 
 
@@ -87,9 +89,9 @@ def _log_side(t: Lanes, sign: Lanes, law: Selection, cut_mass: Lanes) -> Lanes:
     a, width = abs(law.outside), law.left + law.right
     swing = abs(law.rho) / (law.rest * a) * (1.5 + abs(t) / law.rest)
     far = (a > 3.5) & (swing < 0.6) & (width * a > 60.0) & (abs(t) < 30.0 * law.rest)
-    result = 0.0 * t
-    if any_of(~far):
-        result = tail_by_orthants(t, sign, law, cut_mass)
+    near, result = ~far & ~((a > _HOPELESS) & is_smooth(law, cut_mass)), t + math.nan
+    if any_of(near):
+        result = where(near, tail_by_orthants(t, sign, law, cut_mass), result)
     if any_of(far):
         result = where(far, _tail_far_outside(t, sign, law) / cut_mass, result)
     result = log(result)

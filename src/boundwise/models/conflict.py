@@ -8,6 +8,7 @@ import numpy as np
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
+from boundwise._numerics.extremes import extremes
 
 CONFLICT_LEVEL = 0.001
 """A fit warns when its smallest conflict p-value is below this, divided by the number of rows."""
@@ -37,7 +38,7 @@ def message(pvalues: Values, threshold: float) -> str | None:
     count = np.count_nonzero(pvalues < threshold)
     if not count:
         return None
-    worst = int(np.nanargmin(pvalues))
+    worst = int(np.argmax(pvalues == extremes(pvalues)[0]))
     place = ""
     if pvalues.shape:
         place = f" in {count} of {pvalues.size} rows, worst in row "
