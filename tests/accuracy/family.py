@@ -55,6 +55,8 @@ def log_uniform(rng, low, high):
 
 
 def error(actual, exact, floor=0.0):
+    if actual == exact:  # which may be infinite
+        return 0.0
     if not np.isfinite(actual):
         return math.inf
     return float(abs(actual - exact) / max(abs(exact), floor, 1e-300))

@@ -1,11 +1,12 @@
 """Brute-force integrals in long doubles: three more digits than the product, and quick."""
 
+import functools
+
 import mpmath as mp
 import numpy as np
 
 Long = np.longdouble
 _OFFSETS = np.geomspace(1e-14, 1e4, 31).astype(Long)
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 
 def _clenshaw_curtis(order):
@@ -19,6 +20,7 @@ def _clenshaw_curtis(order):
 
 _POINTS, _FINE = _clenshaw_curtis(32)
 _COARSE = _clenshaw_curtis(16)[1]
+_legendre = functools.cache(np.polynomial.legendre.leggauss)
 
 
 def from_mp(value):
@@ -28,18 +30,47 @@ def from_mp(value):
 def log_sum(logs, weights=1):
     """log Σ weights·exp(logs) along the last axis."""
     logs = np.where(weights > 0, logs, -np.inf)
-    top = np.maximum(logs.max(axis=-1, keepdims=True), -1e300)
+    top = logs.max(axis=-1, keepdims=True, initial=-1e300)
     # Doubles are enough once the level is gone, and far quicker.
     terms = np.exp(np.maximum(logs - top, -1e4).astype(float))
     return top[..., 0] + np.log((weights * terms).sum(axis=-1))
 
 
+def legendre_rule(edges, order=12):
+    """Nodes and weights for each row of sorted edges."""
+    nodes, weights = _legendre(order)
+    half, flat = np.diff(edges)[..., None] / 2, (*edges.shape[:-1], -1)
+    points = edges[..., :-1, None] + half * (1 + nodes)
+    return points.reshape(flat), (half * weights).reshape(
+        flat
+    )
+
+
 def on_panels(log_f, edges):
     """For each row of sorted edges, the log of the integral by a fixed rule."""
-    half = np.diff(edges)[..., None] / 2
-    flat = (*edges.shape[:-1], -1)
-    nodes = edges[..., :-1, None] + half * (1 + _NODES)
-    return log_sum(log_f(nodes.reshape(flat)), (half * _WEIGHTS).reshape(flat))
+    nodes, weights = legendre_rule(edges)
+    return log_sum(log_f(nodes), weights)
+
+
+def adaptive_rule(log_f, edges, tolerance):
+    """Points and their log masses under exp(log_f), by halving panels. A pole counts as 0."""
+    left, right, parts, log_total = edges[:-1], edges[1:], [], -np.inf
+    for depth in range(90):
+        width = (right - left)[:, None]
+        nodes = left[:, None] + width * _POINTS
+        logs = log_f(nodes.ravel()).reshape(nodes.shape)
+        logs = np.where(logs < np.inf, logs, -np.inf) + np.log(width * _FINE)
+        log_total = max(log_total, log_sum(logs.ravel()) - 3, -1e300)
+        masses = np.exp(logs - log_total)
+        gap = abs(masses.sum(axis=1) - masses[:, ::2] @ (_COARSE / _FINE[::2]))
+        rough = gap > tolerance + 1e-17 * abs(log_total)
+        rough &= depth < 89 and len(left) < 100 + 2 * len(edges)  # more than that is rounding
+        parts.append((nodes[~rough], logs[~rough]))
+        middle = (left + right)[rough] / 2
+        left, right = np.r_[left[rough], middle], np.r_[middle, right[rough]]
+        if not rough.any():
+            break
+    return tuple(np.concatenate(part).ravel() for part in zip(*parts, strict=True))
 
 
 def bisect(rises, low, high, steps=75):
@@ -57,24 +88,8 @@ class Integral:
     def __init__(self, log_f, lower=-np.inf, upper=np.inf, reach=300):
         lower, upper = max(Long(lower), min(upper, 0) - reach), min(Long(upper), reach)
         edges = np.unique(np.clip(self._around_peak(log_f, lower, upper), lower, upper))
-        left, right, parts, log_total = edges[:-1], edges[1:], [], -np.inf
-        for depth in range(60):
-            width = (right - left)[:, None]
-            nodes = left[:, None] + width * _POINTS
-            logs = log_f(nodes.ravel()).reshape(nodes.shape)
-            log_total = max(log_total, log_sum(logs.ravel(), (width * _FINE).ravel()) - 3)
-            values = np.exp(logs - log_total) * width
-            gap = abs(values @ _FINE - values[:, ::2] @ _COARSE)
-            rough = gap > 1e-12 + 1e-17 * abs(log_total)
-            rough &= depth < 59 and len(left) < 100  # more than that is rounding
-            parts.append((nodes[~rough], logs[~rough], (width * _FINE)[~rough]))
-            middle = (left + right)[rough] / 2
-            left, right = np.r_[left[rough], middle], np.r_[middle, right[rough]]
-            if not rough.any():
-                break
-        self.nodes, logs, weights = (np.concatenate(p).ravel() for p in zip(*parts, strict=True))
-        self.log = log_sum(logs, weights)
-        self.shares = weights * np.exp(logs - logs.max())
+        self.nodes, logs = adaptive_rule(log_f, edges, 1e-12)
+        self.log, self.shares = log_sum(logs), np.exp(logs - logs.max())
 
     @staticmethod
     def _around_peak(log_f, lower, upper):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-LONG = np.longdouble
+from tests.accuracy.long_double import Long
+
 _PARTS = 1, 2, 4, 8
 
 
@@ -67,7 +68,7 @@ def _grid(tree, root, marks):
     centres = np.r_[tree.x, ends[np.isfinite(ends)]]
     steps = np.outer(tree.se, np.r_[-reach[:12], reach[:12]]) / root + tree.x[:, None]
     outer = np.outer([-1, 1], reach * tree.se.max() / root) + np.c_[[centres.min(), centres.max()]]
-    t = np.unique(np.r_[centres, steps.ravel(), outer.ravel(), marks]).astype(LONG)
+    t = np.unique(np.r_[centres, steps.ravel(), outer.ravel(), marks]).astype(Long)
     for _ in range(40):
         factors = _factors(tree, t, root)
         left, right = _pass(tree, t, factors)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from tests.accuracy.long_double import Integral, Law, Long, on_panels, root_error
+from tests.accuracy.long_double import Integral, Law, Long, legendre_rule, on_panels, root_error
 
 _STEPS = np.r_[np.arange(0.5, 5, 0.5), 6, 8, 11, 15, 22, 35, 60]
 _STEPS = np.r_[-_STEPS[::-1], 0, _STEPS].astype(Long)
@@ -80,22 +80,18 @@ class Pair:
         middle = np.arcsinh((estimate - self.mle) / (self.se * self.rho * unit))
         around = middle + np.sinh(np.linspace(-4, 4, 21)) / 27
         edges = np.unique(np.clip(np.r_[np.sinh(np.linspace(-4.1, 4.1, 61)), around], *ends))
-        half = np.diff(edges)[:, None] / 2
-        v = (edges[:-1, None] + half * (1 + _NODES)).ravel()
+        v, weights = legendre_rule(edges, 16)
         w = unit * np.sinh(v)
         fall, scale = w * (a + w / 2), 1
         if df is not None:
             fall, scale = order / 2 * np.log1p(2 * fall / (df + a * a)), np.sqrt(df + (a + w) ** 2)
-        weights = (half * _WEIGHTS).ravel() * np.cosh(v) * np.exp(-fall)
+        weights = weights * np.cosh(v) * np.exp(-fall)
 
         def expected(d):
             errors = (((d - self.mle) / self.se - self.rho * w) / scale).astype(float)
             return weights @ (slope(np.outer(errors, sizes)).astype(Long) @ chances)
 
         return root_error(expected, estimate, 1e-6 * max(spread, 1e-6 * abs(estimate)), 1)
-
-
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
 def chance_above(c, below, above, rho, rest):
@@ -105,13 +101,12 @@ def chance_above(c, below, above, rho, rest):
     edges = np.clip(
         np.sort(np.r_[cliff, np.linspace(-12, 12, 17)]), -below[:, None], above[:, None]
     )
-    half = np.diff(edges)[..., None] / 2
-    z = edges[:, :-1, None] + half * (1 + _NODES)
+    z, weights = legendre_rule(edges, 16)
 
     def given(z):
         return special.ndtr((rho * z - c) / rest)
 
-    inside = np.sum(half * _WEIGHTS * np.exp(-z * z / 2) * given(z), axis=(1, 2))
+    inside = np.sum(weights * np.exp(-z * z / 2) * given(z), axis=1)
     clipped = special.ndtr(-below) * given(-below) + special.ndtr(-above) * given(above)
     return inside / np.sqrt(2 * np.pi) + clipped
 

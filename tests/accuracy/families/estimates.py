@@ -102,10 +102,7 @@ def intervals(rng):
         np.clip(ends, *allowed),
         np.array(fit.of(weights / se).interval(level, side=side)),
     )
-    misses = [
-        0.0 if a == b else error(a, b, spread + np.abs(x / se).max())
-        for a, b in zip(found, exact, strict=True)
-    ]
+    misses = [error(a, b, spread + np.abs(x / se).max()) for a, b in zip(found, exact, strict=True)]
     sd = se * rng.uniform(0.1, 3, size)
     scale, y = corr + np.diag((sd / se) ** 2), x / se + 3 * rng.standard_normal(size)
     law = (

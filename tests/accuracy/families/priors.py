@@ -11,8 +11,9 @@ import numpy as np
 from scipy import special, stats
 
 import boundwise as bw
-from tests.accuracy.brute_force import LONG, Blurred, Measure, log_ndtr, log_sum
 from tests.accuracy.family import Family, error, log_uniform
+from tests.accuracy.long_double import Long, log_sum
+from tests.accuracy.prior_oracle import Blurred, Measure, log_ndtr
 
 
 def draw_unit(rng, extreme):
@@ -94,8 +95,8 @@ def draw_radius(rng, size, unit, p):
 
     def log(r):
         if kind == "atoms":
-            m = np.array(own.knots, LONG)
-            return log_sum(np.where(m >= r[:, None], own.log(m) - p * np.log(m), -np.inf), 1)
+            m = np.array(own.knots, Long)
+            return log_sum(np.where(m >= r[:, None], own.log(m) - p * np.log(m), -np.inf))
         if kind == "lognorm":
             return log_ndtr(-np.log(r / size) / law.args[0] - p * law.args[0])
         r = np.maximum(r, own.lower)
@@ -138,8 +139,8 @@ def draw_bound(rng, extreme):
     def log(v):
         z = (v - own.knots[0]) / size
         if kind == "atoms":
-            m = np.array(own.knots, LONG)
-            return log_sum(np.where(sign * (v[:, None] - m) >= 0, own.log(m), -np.inf), 1)
+            m = np.array(own.knots, Long)
+            return log_sum(np.where(sign * (v[:, None] - m) >= 0, own.log(m), -np.inf))
         if kind in ("norm", "logistic"):
             return log_ndtr(sign * z) if kind == "norm" else -np.logaddexp(0, -sign * z)
         if kind == "uniform":
@@ -155,8 +156,8 @@ def draw_samples(rng):
     """se1, se2 and corr, then the standard error of d, and the slope and the noise of θ1 on δ."""
     se1, se2 = rng.uniform(0.5, 2), rng.choice([0, log_uniform(rng, 1e-2, 10)])
     corr = rng.choice([0, rng.uniform(-0.95, 0.95)])
-    variance = LONG(se1) ** 2 + LONG(se2) ** 2 - 2 * LONG(corr) * se1 * se2
-    slope = (LONG(se1) ** 2 - LONG(corr) * se1 * se2) / variance if se2 else 1.0
+    variance = Long(se1) ** 2 + Long(se2) ** 2 - 2 * Long(corr) * se1 * se2
+    slope = (Long(se1) ** 2 - Long(corr) * se1 * se2) / variance if se2 else 1.0
     return se1, se2, corr, np.sqrt(variance), slope, se1 * se2 * np.sqrt((1 - corr**2) / variance)
 
 
@@ -216,7 +217,7 @@ def own_density(law, unit, *knots):
     mean, std = law.mean() / unit, law.std() / unit
 
     def log(y):
-        return law.logpdf(y.astype(float) * unit) + LONG(math.log(unit))
+        return law.logpdf(y.astype(float) * unit) + Long(math.log(unit))
 
     lower, upper = np.clip(np.divide(law.support(), unit), mean - 60 * std, mean + 60 * std)
     return Measure(log, [mean, *knots], lower, upper, precision=(float(std), 1e-12))
@@ -235,7 +236,7 @@ def loss_errors(rng, fit, posterior, unit, se):
         below, above = costed.within(-np.inf, d), costed.within(d, np.inf)
         return np.tanh((below.log_total() - above.log_total() - math.log(under)) / 2)
 
-    d = LONG(fit.estimate(bw.Power(p, under)) / unit)
+    d = Long(fit.estimate(bw.Power(p, under)) / unit)
     step = 1e-5 * size
     before, here, after = (balance(d + k * step) for k in (-1, 0, 1))
     miss = abs(here) * 2 * step / (after - before) if std else abs(d - mean)
@@ -308,9 +309,9 @@ def bound_errors(rng):
         near, far = log_ndtr((m - abs(d)) / se), log_ndtr((-m - abs(d)) / se)
         nodes, weights = special.roots_legendre(20)
         logs = np.log(weights / se / math.tau**0.5) - ((m[:, None] * nodes - d) / se) ** 2 / 2
-        return np.where(near - far < 1, log_sum(logs, 1), near + np.log(-np.expm1(far - near) / m))
+        return np.where(near - far < 1, log_sum(logs), near + np.log(-np.expm1(far - near) / m))
 
-    own = own._replace(precision=(1e-13, 1e-14, 1e45))
+    own = own._replace(precision=(1e-13, 1e-13, 1e45))
     law, exact = fit.of("bound").posterior, Blurred(own.times(log_evidence, d, abs(d)))
     is_heavy = getattr(getattr(fit.model.uncertain_bound, "dist", None), "name", "") == "pareto"
     return tail_errors(rng, law, exact, unit) | (
@@ -329,7 +330,7 @@ def batch_errors(rng):
     fit = bw.TwoSample(se1=se, se2=se2, difference=constraint, prior=prior).fit(x, 0.0)
     mean, std, errors = fit.estimate(), fit.posterior.std(), {"mean": 0.0, "std": 0.0}
     for row in x.argmin(), se.argmax(), 7:
-        spread = np.hypot(se[row], LONG(se2))
+        spread = np.hypot(se[row], Long(se2))
         slope = (se[row] / spread) ** 2
         line = x[row] * (1 - slope), slope, se[row] * se2 / spread
         exact = Blurred(measure.seen(x[row], spread), *line)

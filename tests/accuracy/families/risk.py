@@ -12,17 +12,15 @@ from scipy import optimize, special, stats
 
 import boundwise as bw
 from tests.accuracy.family import Family, error, log_uniform
+from tests.accuracy.long_double import legendre_rule
 
-NODES, WEIGHTS = special.roots_sh_legendre(12)
 GRADED = np.r_[0.0, 0.25 ** np.arange(1, 16), -(0.25 ** np.arange(1, 16))]
 
 
 def panels(low, high, width, kinks=()):
     """Nodes and weights. The panels shrink towards each kink, where there may be a cusp."""
     edges = np.r_[np.arange(low, high, width), high, np.add.outer(kinks, width * GRADED).ravel()]
-    edges = np.unique(np.clip(edges, low, high))
-    widths = np.diff(edges)[:, None]
-    return (edges[:-1, None] + widths * NODES).ravel(), (widths * WEIGHTS).ravel()
+    return legendre_rule(np.unique(np.clip(edges, low, high)))
 
 
 def normal_panels(centre, scale, kinks=(), width=0.5, reach=13):

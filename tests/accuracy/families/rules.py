@@ -52,7 +52,7 @@ def interval_errors(rng):
     half = critical(miss, df) * se
     hull = min(low, np.clip(x - half, lower, upper)), max(high, np.clip(x + half, lower, upper))
     pairs = zip(fit.interval(level, side=side), hull, strict=True)
-    errors["default"] = max(0.0 if a == b else error(a, b, spread) for a, b in pairs)
+    errors["default"] = max(error(a, b, spread) for a, b in pairs)
     return errors
 
 
@@ -137,9 +137,7 @@ def default_interval_errors(rng):
     errors["half-width"] = root_error(spare, c, 1e-6 * min(c, pair.rest), c)
     moved = np.array([low, high]) + pair.mle
     pairs = zip(fit.interval(level, side=side), moved, strict=True)
-    errors["ends"] = max(
-        0.0 if a == b else error(a, b, blend_size(arguments, se)) for a, b in pairs
-    )
+    errors["ends"] = max(error(a, b, blend_size(arguments, se)) for a, b in pairs)
     return errors
 
 

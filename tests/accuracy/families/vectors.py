@@ -10,9 +10,10 @@ from scipy import stats
 
 import boundwise as bw
 from tests.accuracy import oracle
-from tests.accuracy.brute_force import LONG, Blurred, Measure, Vector
 from tests.accuracy.families import priors
 from tests.accuracy.family import Family, error, log_uniform
+from tests.accuracy.long_double import Long
+from tests.accuracy.prior_oracle import Blurred, Measure, Vector
 
 
 def worst(actual, exact, floor):
@@ -35,8 +36,8 @@ class Setting:
         axis = rng.normal(size=p)
         distance = abs(radius * (rng.random() < 0.5) + priors.draw_offset(rng, extreme))
         self.x = axis / np.linalg.norm(axis) * distance
-        self.d = np.sqrt(self.x.astype(LONG) @ self.x)
-        self.axis, self.shift = self.x / self.d, self.x - self.slope * self.x.astype(LONG)
+        self.d = np.sqrt(self.x.astype(Long) @ self.x)
+        self.axis, self.shift = self.x / self.d, self.x - self.slope * self.x.astype(Long)
         errors = {"se1": self.se1 * unit, "se2": se2 * unit, "corr": corr}
         prior = "boundary" if kind == "boundary" else "uniform"
         model = bw.TwoSample(**errors, difference=bw.Ball(law), prior=prior)
@@ -185,7 +186,7 @@ def radius_errors(rng):
     law, tail = it.fit.of("bound").posterior, priors.draw_tail(rng)[0]
     m = law.isf(tail) / it.unit
     m = rng.choice(it.bound.knots[:-1]) if it.bound.atomic else m
-    least = LONG(m) * (1 + 1e-15 * it.bound.atomic)
+    least = Long(m) * (1 + 1e-15 * it.bound.atomic)
     above = it.prior._replace(log=lambda r: it.prior.log(np.maximum(r, least)))
     totals = [
         it.seen(it.d, it.spread, prior).lengths().log_total()

@@ -1,4 +1,4 @@
-"""Posteriors under any prior, by bisecting Gauss–Legendre panels in long doubles."""
+"""Posteriors under any prior, by brute-force integration in long doubles."""
 
 import math
 from typing import NamedTuple
@@ -6,14 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-LONG = np.longdouble
-_NODES, _WEIGHTS = special.roots_legendre(16)
+from tests.accuracy.long_double import Long, adaptive_rule, log_sum
+
 _ANGLES, _ANGLE_WEIGHTS = special.roots_legendre(128)
-
-
-def log_sum(logs, axis=None):
-    top = np.max(logs, axis=axis, keepdims=True, initial=-1e300)
-    return np.log(np.exp(logs - top).sum(axis=axis)) + top.squeeze(axis)
 
 
 def log_ndtr(z):
@@ -22,35 +17,14 @@ def log_ndtr(z):
     return np.where(z < 0, tail, np.log1p(-np.exp(tail)))
 
 
-def rule(log_f, knots, lower, upper, finest=1e-13, tolerance=1e-14, furthest=1e9):
+def rule(log_f, knots, lower, upper, finest=1e-13, tolerance=1e-13, furthest=1e9):
     """Points and log weights for exp(`log_f`). The first panels shrink towards each knot."""
-    knots = np.array([k for k in (*knots, lower, upper) if np.isfinite(k)], LONG)
+    knots = np.array([k for k in (*knots, lower, upper) if np.isfinite(k)], Long)
     steps = 8.0 ** np.arange(math.log(finest, 8), math.log(furthest, 8))
     edges = np.add.outer(knots, np.r_[-steps, 0, steps])
-    edges = np.unique(np.clip(edges, LONG(lower), LONG(upper)))
-
-    def sample(left, right):
-        half = (right - left)[:, None] / 2
-        points = left[:, None] + half * (_NODES + 1)
-        logs = log_f(points.ravel()).reshape(points.shape) + np.log(half * _WEIGHTS)
-        return points, np.where(logs < np.inf, logs, -np.inf)
-
-    left, right, kept = edges[:-1], edges[1:], [np.empty((2, 0), LONG)]
-    coarse = log_sum(sample(left, right)[1], 1)
-    for _ in range(90):
-        middle = (left + right) / 2
-        left, right = np.r_[left, middle], np.r_[middle, right]
-        points, logs = sample(left, right)
-        fine = log_sum(logs, 1)
-        total = log_sum(np.r_[fine, coarse, *(part[1] for part in kept)])
-        miss = np.exp(fine - total).reshape(2, -1).sum(axis=0) - np.exp(coarse - total)
-        again = np.tile(np.abs(miss) > tolerance + 1e-18 * abs(total), 2) & (len(left) < 3000)
-        kept.append(np.array([points[~again].ravel(), logs[~again].ravel()]))
-        left, right, coarse = left[again], right[again], fine[again]
-        if not again.any():
-            break
-    points, logs = np.hstack(kept)
-    matters = logs > total - 90
+    edges = np.unique(np.clip(edges, Long(lower), Long(upper)))
+    points, logs = adaptive_rule(log_f, edges, tolerance)
+    matters = logs > log_sum(logs) - 90
     return points[matters], logs[matters]
 
 
@@ -81,7 +55,7 @@ class Measure(NamedTuple):
     def nodes(self):
         if not self.atomic and self.lower < self.upper:
             return rule(self.log, self.knots, self.lower, self.upper, *self.precision)
-        points = np.array([k for k in self.knots if self.lower <= k <= self.upper], LONG)
+        points = np.array([k for k in self.knots if self.lower <= k <= self.upper], Long)
         points = points if self.atomic else points[:0]
         return points, self.log(points)
 
@@ -114,14 +88,14 @@ class Blurred:
 
     def logpdf(self, y):
         if not self.noise:
-            return self.measure.log(np.array([LONG(y) - self.shift]))[0] - self.total
+            return self.measure.log(np.array([Long(y) - self.shift]))[0] - self.total
         return self._log_mean(lambda z: -z * z / 2, y) - np.log(self.noise * math.tau**0.5)
 
     def tail(self, y, sign):
         """P(Y ≤ y) if `sign` is 1, and P(Y > y) if it is −1."""
         if self.noise:
             return np.exp(self._log_mean(lambda z: log_ndtr(sign * z), y))
-        v = LONG(y) - self.shift
+        v = Long(y) - self.shift
         ends = (-np.inf, v) if sign > 0 else (np.nextafter(v, np.inf), np.inf)
         return np.exp(self.measure.within(*ends).log_total() - self.total)
 
@@ -147,7 +121,7 @@ def log_sphere(t, dimension):
     scaled = special.ive(order, t)
     result = np.log(scaled) - order * np.log(t) + dimension / 2 * math.log(math.tau)
     rest = ~((scaled > 1e-250) & (t > 1e-20) & (t < 1e8))
-    result[rest] = log_sum(turns(t[rest], dimension)[1], 1)
+    result[rest] = log_sum(turns(t[rest], dimension)[1])
     return result
 
 
@@ -184,8 +158,8 @@ class Vector(NamedTuple):
             return profile.log(r) - tilt * turned + ring
 
         if p == 1:
-            return log_slice(np.zeros(1, LONG))[0]
-        rests = [np.sqrt(max((LONG(k) - w) * (k + w), 0)) for k in (profile.upper, *profile.knots)]
+            return log_slice(np.zeros(1, Long))[0]
+        rests = [np.sqrt(max((Long(k) - w) * (k + w), 0)) for k in (profile.upper, *profile.knots)]
         if profile.atomic:
             return log_slice(np.array(rests[1:]))[0] + np.log(profile.knots[0] / rests[1])
         knots = [*rests, *(k * sin for k in profile.knots)]
