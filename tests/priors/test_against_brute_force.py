@@ -141,6 +141,43 @@ def test_a_bounded_loss_picks_the_higher_of_two_peaks():
     assert_allclose(fit.estimate(bw.Power(3)), [-root, root], atol=1e-7)
 
 
+def test_a_narrow_bounded_loss_finds_the_mode():
+    # The density is in proportion to θ·exp(−θ − (θ − 1)²/2), whose mode is 1.
+    fit = bw.OneSample(se=1.0, within=bw.AtLeast(0), prior=stats.gamma(2)).fit(1.0)
+    assert_allclose(fit.estimate(bw.ReflectedNormal(1e-10)), 1, atol=1e-8)
+
+
+def test_a_narrow_bounded_loss_finds_a_pole_that_holds_little_mass():
+    fit = bw.OneSample(se=1.6, within=bw.Near(stats.uniform(0, 6.5))).fit(3.0)
+    assert abs(fit.estimate(bw.ReflectedNormal(1e-8))) < 1e-4
+
+
+@pytest.mark.parametrize("loss", [bw.Power(0.1), bw.ReflectedNormal(1e-8)], ids=repr)
+def test_the_best_atom_is_found_between_the_quantiles(loss):
+    points = np.arange(60.0)
+    masses = np.where(points == 33, 1.9, 1.0)
+    prior = stats.rv_discrete(values=(points, masses / masses.sum()))
+    fit = bw.OneSample(se=100.0, within=bw.AtLeast(0), prior=prior).fit(30.0)
+    costs = loss(np.subtract.outer(points, points) / 100) @ fit.posterior.pmf(points)
+    assert_allclose(fit.estimate(loss), points[costs.argmin()], atol=1e-9)
+
+
+def test_no_mass_hides_beside_your_own_loss_far_from_the_data():
+    fit = bw.OneSample(se=0.64, within=bw.AtLeast(stats.norm(0, 0.003))).fit(-1345.0)
+    assert_allclose(fit.estimate(bw.Loss(lambda t: t**4)), fit.estimate(bw.Power(4)), rtol=1e-7)
+
+
+def test_your_own_loss_may_bend_just_beside_an_atom():
+    fit = bw.OneSample(se=1.0, within=bw.Between(0, 1), prior="boundary").fit(-14.0)
+    lopsided, odds = bw.Loss(lambda t: t * t * np.where(t < 0, 0.2, 1)), 0.2 * np.exp(-14.5)
+    assert_allclose(fit.estimate(lopsided), odds / (1 + odds), rtol=1e-4)
+
+
+def test_your_own_loss_may_cancel_on_a_narrow_posterior():
+    fit = bw.OneSample(se=1.0, within=bw.AtLeast(0), prior=stats.gamma(2, scale=1e-5)).fit(0.0)
+    assert_allclose(fit.estimate(bw.Loss(lambda t: 1 - np.exp(-t * t))), fit.estimate(), rtol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["cauchy", "near"])
 def test_the_second_mean_and_the_difference(name):
     fit, weights, _, _ = fit_and_mixture(name, 0.6)

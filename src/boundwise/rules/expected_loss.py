@@ -8,7 +8,7 @@ import numpy as np
 from boundwise._checks import Values, row_at
 from boundwise._numerics.batches import CHUNK
 from boundwise._numerics.engine.blocks import in_blocks
-from boundwise._numerics.expectation import log_mean
+from boundwise._numerics.expectation import Function, log_mean
 from boundwise._numerics.panels import Layout
 from boundwise._numerics.roots import solve
 from boundwise.distributions.base import Distribution, Interval
@@ -18,7 +18,6 @@ from boundwise.rules import power_loss
 # The slope of the expected loss is a central difference over this many spreads. That needs no
 # derivative of the loss, which may have kinks and jumps, and finds the minimum to about 1e-8.
 _DIFFERENCE = 1e-4
-_STEEP = 1e6
 _MARKS = (-4.5, -2.0, 0.0, 2.0, 4.5)
 
 
@@ -71,7 +70,7 @@ def median_and_spread(law: Distribution) -> tuple[Values, Values]:
 
 
 @np.errstate(all="ignore")
-def rounding_of(rho: Callable[[Values], Values], t: Values) -> Values:
+def rounding_of(rho: Function, t: Values) -> Values:
     """The relative error to allow a loss near ±t, since forms such as 1 − exp(−t²) cancel there."""
     near, typical = (rho(size) + rho(-size) for size in (t, 1.0))
     is_flat = (near == 0) & (t > 1e-4)
@@ -101,31 +100,47 @@ def minimise_cost(
 
     The cost is not negative, and may have a kink where Y is d. `guess` has the shape of the result.
     """
-    (lower, upper), (median, unit) = allowed, median_and_spread(law)
-    pair = np.multiply.outer([-1.0, 1.0], np.ones_like(guess))
+    median, unit = median_and_spread(law)
     ends = [np.arcsinh((end - median) / unit) for end in law.support()]
     noise = rounding + 4e-15 * np.abs(median) / unit
 
-    costs: list[Values] = []
-
-    def slope(point: Values, _: None) -> tuple[Values, float]:
-        step = np.minimum(_DIFFERENCE * spread, np.minimum(point - lower, upper - point))
-        d = point + pair * np.maximum(step, 0.01 * _DIFFERENCE * spread)
+    def log_costs(d: Values) -> Values:
         marks = [np.arcsinh((d - median) / unit), *(mark + 0 * d for mark in _MARKS)]
-        (before, after), endless = log_mean(
+        logs, endless = log_mean(
             lambda v: law._log_density(median + unit * np.sinh(v)) + np.log(np.cosh(v)),
             lambda v: cost(d, median + unit * np.sinh(v)),
             Layout(ends[0], ends[1], marks, 1.5, noise),
         )
-        too_high, too_low = endless.any(axis=1)
-        value = np.where(after == before, 0.0, np.tanh(0.5 * (after - before)))
+        # A cost that the lower tail makes infinite calls for a lower d, and the other way round.
+        return np.where(endless.any(axis=1)[::-1], math.inf, logs)
+
+    best = downhill(log_costs, guess, spread, allowed)
+    beside = np.stack([best - _DIFFERENCE * spread, best + _DIFFERENCE * spread])
+    return np.where(np.all(log_costs(beside) < math.inf, axis=0), best, math.nan)
+
+
+def downhill(
+    log_costs: Function, guess: Values, spread: Values, allowed: Interval, atoms: Values = None
+) -> Values:
+    """The nearby minimum of an expected cost. `log_costs` takes two decisions on a first axis.
+
+    The cost may have kinks at `atoms`, which run along a last axis.
+    """
+    costs: list[Values] = []
+
+    def slope(point: Values, _: None) -> tuple[Values, float]:
+        room = np.maximum(np.minimum(point - allowed.lower, allowed.upper - point), 1e-6 * spread)
+        if atoms is not None:
+            gap = np.abs(atoms - point[..., None]).min(axis=-1)
+            room = np.where(gap > 0, gap, room)
+        step = np.minimum(_DIFFERENCE * spread, room) + 1e-15 * np.abs(point)
+        d = np.stack([point - step, point + step])
+        before, after = log_costs(d)
+        value = np.where(np.maximum(before, after) == -math.inf, 0.0, np.tanh((after - before) / 2))
         value = value * spread / (d[1] - d[0])
         # A bounded loss is level far from its minimum too, but higher there than at the guess.
-        costs.append(np.where(too_high | too_low, math.inf, np.maximum(before, after)))
+        costs.append(np.maximum(before, after))
         is_level = (np.abs(value) < 1e-3) & (np.minimum(before, after) > costs[0] + 0.01)
-        value = np.where(is_level, np.sign(point - guess), value)
-        value = np.where(too_high, _STEEP, np.where(too_low, -_STEEP, value))
-        return np.where(too_high & too_low, math.nan, value), math.nan
+        return np.where(is_level, np.sign(point - guess), value), math.nan
 
-    best = solve(slope, None, guess, 0.1 * spread, lower, upper, 3e-8)
-    return np.where(np.abs(slope(best, None)[0]) < _STEEP, best, math.nan)
+    return solve(slope, None, guess, 0.2 * spread, *allowed, 3e-8)

@@ -4,7 +4,7 @@ The search runs in the posterior's own variable of integration v, in which it ha
 """
 
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,18 +16,18 @@ from boundwise._numerics.cumulative import Cumulative, table_of
 from boundwise._numerics.engine.arguments import map_rows, pick
 from boundwise._numerics.engine.lanes import Kernel
 from boundwise._numerics.engine.runner import run
-from boundwise._numerics.panels import Law, Layout
+from boundwise._numerics.expectation import Function
+from boundwise._numerics.panels import Law, Layout, Nodes
 from boundwise._numerics.roots import solve
-from boundwise._numerics.steps import Steps
-from boundwise.distributions.base import Distribution
+from boundwise.distributions.base import Distribution, Interval
 from boundwise.distributions.bounded import Bounded
 from boundwise.distributions.combined import Either
 from boundwise.distributions.tabulated import Tabulated
-from boundwise.losses import Linex, PointLoss, Power, ReflectedNormal, is_squared
-from boundwise.rules.expected_loss import minimise, require_existence
+from boundwise.losses import Linex, Loss, PointLoss, Power, ReflectedNormal, is_squared
+from boundwise.rules.expected_loss import downhill, minimise, require_existence, rounding_of
+from boundwise.rules.power_loss import balance
 
 _STARTS = np.r_[0.01, np.arange(1, 8) / 8, 0.99]
-_DIFFERENCE = 1e-4  # of the spread: a central difference then finds the minimum to about 1e-8
 _FAR_TAIL = 100.0  # a finite expectation's integrand falls by the time that v has gone this far
 
 
@@ -36,60 +36,59 @@ class _Cost(NamedTuple):
 
     loss: PointLoss
     rate: Any
-    outcome: Callable[[Any], Any] = np.positive
+    outcome: Function = np.positive
 
-    def log(self, decision: Any, v: Any) -> Any:
-        error = (self.outcome(decision) - self.outcome(v)) * self.rate
+    def error(self, decision: Any, v: Any) -> Any:
+        return (self.outcome(decision) - self.outcome(v)) * self.rate
+
+    def log(self, error: Any) -> Any:
         result = np.log(np.maximum(self.loss(error) - self.loss(0.0), 0.0))
         if isinstance(self.loss, Linex):
             return np.where(result == math.inf, self.loss.a * error, result)
         return result
 
 
-class _Costed(NamedTuple):
-    """A law times the cost of a `decision`."""
+class _Weighted(NamedTuple):
+    """A law times exp(`log_factor`) of the error of a `decision`."""
 
     law: Law
+    log_factor: Function
     cost: _Cost
     decision: Any
+    noise: Any = 1e-13
 
     def log(self, v: Any) -> Any:
-        return self.law.log(v) + self.cost.log(self.decision, v)
+        return self.law.log(v) + self.log_factor(self.cost.error(self.decision, v))
 
     def layout(self) -> Layout:
         layout = self.law.layout()
-        kink = [] if layout.atomic else [self.decision]
-        return layout._replace(landmarks=[*layout.landmarks, *kink], noise=layout.noise + 1e-13)
+        marks = layout.landmarks if layout.atomic else [*layout.landmarks, self.decision]
+        return layout._replace(landmarks=marks, noise=layout.noise + self.noise)
+
+    def mean(self, nodes: Nodes, function: Function) -> Values:
+        """Of a function of the error, for flat rows."""
+        cost, decision = pick((self.cost, self.decision), nodes.row[:, None])
+        return nodes.mean(function(cost.error(decision, nodes.points)))
 
 
-class _Polynomials(NamedTuple):
-    """A cheap copy of a law, for losses to which its far tails do not matter."""
+class _Covered(NamedTuple):
+    """A law on the panels that resolve it, so that no mass can hide beside the zero of a cost.
 
-    log_density: Any
+    With no `law` it is a cheap copy by polynomials, for losses to which far tails do not matter.
+    """
+
+    law: Law | None
+    rough_log_density: Any
     edges: Any
     row: Any
 
     def log(self, v: Any) -> Any:
-        return self.log_density(self.row, v)
+        return self.law.log(v) if self.law else self.rough_log_density(self.row, v)
 
     def layout(self) -> Layout:
         edges = self.edges(self.row)
-        return Layout(edges[:, :1], edges[:, -1:], [edges], 1.0)
-
-
-class _Exponential(NamedTuple):
-    """A law times exp(slope·(outcome(v) − about))."""
-
-    law: Law
-    outcome: Callable[[Any], Any]
-    slope: Any
-    about: Any
-
-    def log(self, v: Any) -> Any:
-        return self.law.log(v) + self.slope * (self.outcome(v) - self.about)
-
-    def layout(self) -> Layout:
-        return self.law.layout()
+        layout = self.law.layout() if self.law else Layout(edges[:, :1], edges[:, -1:], [], 1.0)
+        return layout._replace(landmarks=[edges])
 
 
 class _Unimodal(NamedTuple):
@@ -150,7 +149,7 @@ def _diverges(law: _Unimodal, cost: _Cost) -> Any:
     """Whether weight times cost still rises at the furthest point where the cost is a double."""
     v = law.peak + np.geomspace(np.minimum(law.step, 1.0), _FAR_TAIL, 40)
     # The cost gets a little extra, so that a tie counts as a rise.
-    heights = law.log(v) + (1 + 1e-9) * cost.log(law.peak, v)
+    heights = law.log(v) + (1 + 1e-9) * cost.log(cost.error(law.peak, v))
     last = np.maximum((heights < math.inf).sum(axis=0, keepdims=True) - 1, 1)
     rises = np.take_along_axis(heights[1:] > heights[:-1], last - 1, axis=0)[0]
     return rises & (law.upper == math.inf)
@@ -160,71 +159,77 @@ def _best(law: Law, cost: _Cost) -> Values:
     """The best t, for flat rows."""
     law = map_rows(lambda a: a + np.zeros(np.shape(cost.rate)), law)
     if isinstance(cost.loss, Linex):
-        return _linex(law, cost.outcome, -cost.loss.a * cost.rate)
+        return _linex(law, cost, cost.loss.a)
     return cost.outcome(_search(law, cost))
 
 
-def _linex(law: Law, outcome: Callable[[Any], Any], slope: Values) -> Values:
+def _linex(law: Law, cost: _Cost, a: float) -> Values:
     nodes = panels.nodes_of(law)
-    points = outcome(nodes.points)
-    mean = nodes.mean(points)
-    slope = slope + 0 * mean
-    tilted = _Exponential(law, outcome, slope, mean)
+    tilted = _Weighted(law, lambda error: a * error, cost, nodes.mean(nodes.points))
     growth = panels.total_between(tilted) - panels.total_between(law)
     # A weak tilt leaves little but rounding in that difference of logs.
-    exponents = nodes.by_line(slope) * (points - nodes.by_line(mean))
-    weak = np.log1p(nodes.mean(np.expm1(exponents) - exponents))
-    return mean + np.where(growth < 1e-6, weak, growth) / slope
+    weak = np.log1p(tilted.mean(nodes, lambda error: np.expm1(a * error)))
+    growth = np.where(growth - tilted.mean(nodes, tilted.log_factor) < 1e-6, weak, growth)
+    return cost.outcome(tilted.decision) - growth / (a * cost.rate)
 
 
 def _search(law: Law, cost: _Cost) -> Values:
-    """The best of several quantiles of v, moved downhill to where the expected loss is flat."""
-    layout, loss = panels.layout_of(law)[0], cost.loss
+    """The lowest of the minima near several quantiles of v, and near its highest landmark."""
+    (layout, marks), loss = panels.layout_of(law), cost.loss
+    each, allowed = np.arange(len(marks)), Interval(layout.lower, layout.upper)
     grows_slowly = isinstance(loss, ReflectedNormal) or (isinstance(loss, Power) and loss.p <= 4)
     is_copied = grows_slowly and not isinstance(law, _Unimodal)
-    each, table = np.arange(len(layout.step)), table_of(law, 4 if is_copied else 0)
-    if is_copied and isinstance(table, Cumulative):
-        law = _Polynomials(table.rough_log_density, table.edges, each)
+    table = table_of(law, 4 if is_copied else 0)
+    starts = table.rough_quantile(np.tile(each, len(_STARTS)), np.repeat(_STARTS, len(each)))
+    starts = starts.reshape(len(_STARTS), -1)
+    middle, spread = starts[len(starts) // 2], 0.5 * (starts[-2] - starts[1])
+    if isinstance(table, Cumulative):
+        law = _Covered(None if is_copied else law, table.rough_log_density, table.edges, each)
+    else:
+        spread = np.maximum(spread, 0.1 * np.minimum(layout.step, 1 / cost.rate))
+    typical = np.abs(cost.error(middle + spread, middle))
+    noise = 1e-13 + (rounding_of(loss, typical) if isinstance(loss, Loss) else 0 * typical)
 
-    def log_cost(decisions: Values) -> Values:
-        live = ~np.isnan(decisions)
-        row, result = np.nonzero(live)[1], np.full(decisions.shape, np.nan)
-        if row.size:
-            costed = _Costed(pick(law, row), pick(cost, row), decisions[live])
-            result[live] = panels.total_between(costed)
+    def at_each(measure: Kernel, log_factor: Function, decisions: Values, *more: Values) -> Values:
+        """`measure` of each weighted law. A decision that is NaN takes no time."""
+        live, result = ~np.isnan(decisions), np.full(decisions.shape, np.nan)
+        if (row := np.nonzero(live)[-1]).size:
+            weighted = pick(_Weighted(law, log_factor, cost, 0.0, noise), row)
+            result[live] = measure(weighted._replace(decision=decisions[live]), *pick(more, live))
         return result
 
-    if isinstance(loss, Power) and loss.p > 1 and not layout.atomic:
-        return _balance(law, cost._replace(loss=Power(loss.p - 1, loss.under, loss.over)), table)
-    row, probability = np.tile(each, len(_STARTS)), np.repeat(_STARTS, len(each))
-    starts = table.rough_quantile(row, probability).reshape(len(_STARTS), -1)
-    costs = log_cost(starts)
-    guess, least = starts[costs.argmin(axis=0), each], costs.min(axis=0)
-    spread = 0.5 * (starts[-2] - starts[1])
-    if layout.atomic:
-        spread = np.maximum(spread, 0.1 * np.minimum(layout.step, 1 / cost.rate))
+    if isinstance(loss, Power) and loss.p > 1:  # which is convex
+        pull = cost._replace(loss=Power(loss.p - 1))
 
-    def slope(point: Values, _: None) -> tuple[Values, float]:
-        before, after = log_cost(point + np.outer([-1, 1], _DIFFERENCE * spread))
-        return (after - before) / (2 * _DIFFERENCE), math.nan
+        def log_pulls(point: Values, unit: Values, _: Values) -> Values:
+            both = point + 0 * unit
+            ends = np.sort([both, unit * math.inf], axis=0)
+            return np.maximum(at_each(panels.total_between, pull.log, both, *ends), -1e300)
 
-    start = np.where(spread > 0, guess, np.nan)
-    best = solve(slope, None, start, 0.2 * spread, layout.lower, layout.upper, 1e-6)
-    return np.where(log_cost(best[None])[0] <= least + 1e-11, best, guess)
+        return balance(log_pulls, allowed, middle, spread, loss)
+    log_costs = partial(at_each, panels.total_between, cost.log)
+    heights = panels.atoms(law, layout, marks)[0]
+    if isinstance(loss, Power) and layout.atomic:  # the cost is concave between the atoms
+        likely = marks.T[np.any(heights > heights.max(axis=1, keepdims=True) - 50, axis=0)]
+        return likely[np.argmin([log_costs(atom) for atom in likely], axis=0), each]
+    starts = np.sort([*starts, np.clip(marks[each, heights.argmax(axis=1)], *allowed)], axis=0)
+    costs = log_costs(starts)
+    changes = np.diff(costs, axis=0, prepend=math.inf, append=math.inf)
+    dips = (changes[:-1] < 0) & ~(changes[1:] < 0)
+    guesses = np.sort(np.where(dips, starts, np.nan), axis=0)[: dips.sum(axis=0).max(initial=1)]
+    if isinstance(loss, ReflectedNormal):
+
+        def slope(point: Values, _: None) -> tuple[Values, float]:
+            """In proportion to the mean error, under the law times 1 less the loss."""
+            mean = at_each(_mean_error, lambda t: -t * t / (2 * loss.gamma), point)
+            return mean / np.minimum(typical, math.sqrt(loss.gamma)), math.nan
+
+        found = solve(slope, None, guesses, 0.1 * spread, *allowed, 1e-8)
+    else:
+        found = downhill(log_costs, guesses, spread, allowed, marks if layout.atomic else None)
+    costs = np.fmin([*log_costs(found), *(costs + 1e-11)], math.inf)
+    return np.concatenate([found, starts])[costs.argmin(axis=0), each]
 
 
-def _balance(law: Law, pull: _Cost, table: Cumulative | Steps) -> Values:
-    """For a convex loss: where the slopes that `pull` gives are equal on the two sides."""
-    layout = panels.layout_of(law)[0]
-    each = np.arange(len(layout.step))
-    low, middle, high = (table.rough_quantile(each, np.full(len(each), p)) for p in (0.1, 0.5, 0.9))
-
-    def imbalance(point: Values, _: None) -> tuple[Values, float]:
-        live, result = np.flatnonzero(~np.isnan(point)), np.full(point.shape, np.nan)
-        if live.size:
-            costed = _Costed(pick(law, live), pick(pull, live), point[live])
-            below = panels.total_between(costed, upper=point[live])
-            result[live] = np.clip(below - panels.total_between(costed, point[live]), -50, 50)
-        return result, math.nan
-
-    return solve(imbalance, None, middle, 0.2 * (high - low), layout.lower, layout.upper, 1e-8)
+def _mean_error(law: _Weighted) -> Values:
+    return law.mean(panels.nodes_of(law, 1), np.positive)

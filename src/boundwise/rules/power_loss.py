@@ -62,7 +62,7 @@ def weighted_median(posterior: Distribution, loss: Power) -> Values:
 
 
 @np.errstate(all="ignore")
-def _balance(
+def balance(
     log_pulls: Kernel, support: Interval, guess: Values, spread: Values, loss: Power
 ) -> Values:
     """Where the pulls from below and above are equal, which is at exactly one point for any p.
@@ -90,7 +90,7 @@ def of_distribution(law: Distribution, loss: Power, guess: Values, spread: Value
             Layout(-math.inf, end, marks, 1.0, 4e-15 * np.abs(point / spread)),
         )
 
-    return _balance(log_pulls, law.support(), guess, spread, loss)
+    return balance(log_pulls, law.support(), guess, spread, loss)
 
 
 @inlined
@@ -120,7 +120,7 @@ def of_selection(law: Selection, cut_mass: Values, loss: Power, one_sample: bool
     def log_pulls(point: Values, unit: Values, distance: Values) -> Values:
         return run(_log_pull, (*density, point, unit, loss.p), distance, one_sample, 0.0)
 
-    return _balance(log_pulls, support, guess, spread, loss)
+    return balance(log_pulls, support, guess, spread, loss)
 
 
 @jitable
@@ -141,6 +141,6 @@ def of_rate(law: Bounded, loss: Power, is_proportion: bool) -> Values:
         arguments = (_log_stretched, setting, point, unit, loss.p)
         return run(_log_pull, arguments, distance, False, weight.noise)
 
-    best = _balance(log_pulls, Interval(weight.lower, weight.upper), peak, step, loss)
+    best = balance(log_pulls, Interval(weight.lower, weight.upper), peak, step, loss)
     location, scale = law._location_and_scale()
     return np.clip(location + scale * law._from_variable(best), *law.support())
