@@ -36,7 +36,11 @@ class Family(NamedTuple):
         with mp.workdps(self.digits), warnings.catch_warnings():
             warnings.simplefilter("ignore", bw.ConflictWarning)
             for seed in seeds:
-                for name, value in self.errors(np.random.default_rng(seed)).items():
+                try:
+                    errors = self.errors(np.random.default_rng(seed))
+                except ValueError as refusal:  # a fault, but no reason to stop a long sweep
+                    errors = {str(refusal): math.inf}
+                for name, value in errors.items():
                     found = math.inf if math.isnan(value) else value, seed
                     worst[name] = max(worst[name], found, key=lambda pair: pair[0])
         return worst

@@ -41,9 +41,7 @@ def legendre_rule(edges, order=12):
     nodes, weights = _legendre(order)
     half, flat = np.diff(edges)[..., None] / 2, (*edges.shape[:-1], -1)
     points = edges[..., :-1, None] + half * (1 + nodes)
-    return points.reshape(flat), (half * weights).reshape(
-        flat
-    )
+    return points.reshape(flat), (half * weights).reshape(flat)
 
 
 def on_panels(log_f, edges):

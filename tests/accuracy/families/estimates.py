@@ -171,7 +171,7 @@ def orthant(cov):
 
 def mixed_tail(statistic, weights, df):
     """P(χ²/s² ≥ statistic), where χ² has j degrees with probability weights[j]."""
-    if statistic < 1e-18:
+    if not statistic:
         return 1
     if df == np.inf:
         tails = [
@@ -186,7 +186,8 @@ def mixed_tail(statistic, weights, df):
 def pvalue_errors(fit, x, cov, weights, df, null_fit):
     """`weights` are the chances that 0, 1, ... inequalities bind."""
     mle = fit.estimate()
-    conflict, null = (step @ np.linalg.solve(cov, step) for step in (x - mle, mle - null_fit))
+    found = (step @ np.linalg.solve(cov, step) for step in (x - mle, mle - null_fit))
+    conflict, null = (value * (value > 1e-18) for value in found)  # less than that is rounding
     return [
         (fit.conflict_pvalue, mixed_tail(conflict, weights, df), fit.conflict_pvalue_error),
         (fit.null_pvalue, mixed_tail(null, weights[::-1], df), fit.null_pvalue_error),

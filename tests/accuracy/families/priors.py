@@ -287,6 +287,18 @@ def prediction_errors(draw, extreme, rng):
     return errors | moment_errors(law, exact, unit) | tail_errors(rng, law, exact, unit)
 
 
+@np.errstate(all="ignore")
+def other_quantity_errors(rng):
+    """The second mean and the difference."""
+    draw, extreme = rng.choice([draw_prior, draw_bound]), rng.random() < 0.4
+    fit, unit, posterior, (shift, slope, noise), *_ = fitted(rng, draw, extreme)
+    if noise and rng.random() < 0.6:
+        law, exact = fit.of("second").posterior, Blurred(posterior, shift, slope - 1, noise)
+    else:
+        law, exact = fit.of("difference").posterior, Blurred(posterior)
+    return moment_errors(law, exact, unit) | tail_errors(rng, law, exact, unit)
+
+
 def one_sample(rng):
     se = rng.uniform(0.5, 2)
     return se, 0.0, 0.0, se, 1.0, 0.0
@@ -386,6 +398,7 @@ FAMILIES = [
         for name, draw in [("other priors", draw_prior), ("uncertain bounds", draw_bound)]
         for regime, limit in [("ordinary", 1e-9), ("extreme", 1e-7)]
     ),
+    Family("of(), under any prior", other_quantity_errors, 400, 3, 1e-8),
     Family("estimates under any prior", estimate_errors, 150, 4, 1e-7),
     Family("posterior of a bound", bound_errors, 300, 10, 1e-7),
     Family("batches under any prior", batch_errors, 60, 2, 1e-9),

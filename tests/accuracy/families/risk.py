@@ -41,7 +41,7 @@ def finite(*ends):
 class Setting:
     """Two samples with θ2 = 0. Given d, x1 is normal about δ + slope·(d − δ), with `noise`."""
 
-    def __init__(self, rng, may_mislead=False):
+    def __init__(self, rng, may_mislead=False, draw_prior=None):
         self.se1 = log_uniform(rng, 0.3, 3)
         self.se2, corr = (
             rng.choice([0, log_uniform(rng, 0.2, 3)]),
@@ -49,8 +49,11 @@ class Setting:
         )
         width = log_uniform(rng, 0.01, 20)
         self.bounds = [(0, math.inf), (-math.inf, 0), (0, width)][rng.integers(3)]
-        within = bw.Between(*self.bounds)
-        self.model = bw.TwoSample(se1=self.se1, se2=self.se2, corr=corr, difference=within)
+        within, prior = (
+            draw_prior(rng, width) if draw_prior else (bw.Between(*self.bounds), "uniform")
+        )
+        errors = {"se1": self.se1, "se2": self.se2, "corr": corr}
+        self.model = bw.TwoSample(**errors, difference=within, prior=prior)
         self.truth = None
         if may_mislead and rng.random() < 0.3:
             self.se1 *= rng.uniform(0.6, 1.5)
@@ -164,6 +167,66 @@ def density_errors(rng):
     return compared("KL" if b == 0 else "other α", result, exact)
 
 
+def other_prior(rng, size):
+    return [
+        (bw.Near(min(size, 3)), "boundary"),
+        (bw.AtLeast(0), stats.gamma(rng.uniform(1, 5), scale=size)),
+        (bw.Near(2 * size), stats.norm(size, size)),
+        (bw.AtLeast(stats.norm(0, size)), "uniform"),
+        (bw.Near(stats.expon(scale=size)), "uniform"),
+    ][rng.integers(5)]
+
+
+def prior_errors(rng):
+    """Under other priors and uncertain bounds; and the ratio to the risk of the raw value."""
+    case = Setting(rng, True, other_prior)
+    loss = bw.Squared() if rng.random() < 0.7 else bw.Linex(rng.uniform(-1.5, 1.5))
+    d, weights = normal_panels(case.at, case.spread, width=0.125)
+    miss = (case.model.fit(d, 0.0).estimate(loss) + case.x1_less_d(d) - case.at) / case.se1
+    variance, raw = (case.noise / case.se1) ** 2, 1.0
+    cost = miss**2 + variance
+    if isinstance(loss, bw.Linex):
+        cost = np.expm1(loss.a * miss + loss.a**2 * variance / 2) - loss.a * miss
+        shift = -(loss.a**2) / 2 * case.model.se1 / case.se1
+        raw = math.expm1(shift + loss.a**2 / 2) - shift
+    versus = rng.choice([None, "mre"])
+    result = case.model.risk(case.truths[:9], loss, truth=case.truth, versus=versus)
+    return compared("ratio" if versus else "risk", result, cost @ weights / (raw if versus else 1))
+
+
+def normal_density_errors(rng):
+    """Reverse KL and Hellinger loss of a plug-in density, whose divergences are closed forms."""
+    case, sd, expand = Setting(rng, True), log_uniform(rng, 0.1, 10), log_uniform(rng, 0.3, 5)
+    centre = rng.choice(["bayes", "mle", "mre"]).item()
+    d, weights = normal_panels(case.at, case.spread, finite(*case.bounds), width=0.1)
+    miss = (case.model.fit(d, 0.0).estimate(rule=centre) + case.x1_less_d(d) - case.at) / sd
+    variance = (case.noise / sd) ** 2
+    total = 1 + expand + variance / 2
+    costs = {
+        bw.ReverseKL(): (miss**2 + variance + expand - 1 - math.log(expand)) / 2,
+        bw.Hellinger(): 1 - math.sqrt(2 * expand**0.5 / total) * np.exp(-(miss**2) / (4 * total)),
+    }
+    loss, cost = list(costs.items())[rng.integers(2)]
+    result = case.model.risk(case.truths, loss, bw.PlugIn(centre, expand), sd=sd, truth=case.truth)
+    return compared(repr(loss), result, cost @ weights)
+
+
+def multiplier_errors(rng):
+    """The ranges of an `Expansion`. The MLE's risk is greatest at the middle or at an end."""
+    case, sd = Setting(rng), log_uniform(rng, 1e-1, 1e8)
+    found, places = (
+        case.model.expansion(sd),
+        np.clip(case.bounds, -40 * case.spread, 40 * case.spread),
+    )
+    most = 0.0
+    for case.at in np.linspace(*places, 3):
+        most = max(most, point_risk(case, bw.Squared(), "mle") * (case.se1 / sd) ** 2)
+    safe = 1 + mp.mpf(found.r0)
+    c0 = -safe / mp.lambertw(-safe * mp.exp(-safe)).real
+    ends = *found.dominating, *found.undominated
+    return {"r1": error(found.r1, most), "ranges": max(map(error, ends, (1, c0, safe, 1 + most)))}
+
+
 def coverage_errors(rng):
     case, level = Setting(rng), rng.choice([0.6, 0.9, 0.95, 0.999])
     kind = rng.choice(["confidence", "shortest", "equal-tailed", "prediction"]).item()
@@ -270,11 +333,37 @@ def ball_errors(rng):
     return compared("KL" if b == 0 else "other α", result, exact[0])
 
 
+def simulated_errors(rng):
+    """Misses in units of the reported error, where theory gives the risk of a vector."""
+    p, se, kind = int(rng.integers(3, 12)), log_uniform(rng, 1e-50, 1e50), rng.integers(3)
+    if kind == 0:  # the expected number of levels in the isotonic fit to equal means
+        model, name = bw.Estimates(within=bw.Increasing(), se=np.full(p, se)), "order"
+        result = model.risk(np.full(p, se * rng.normal()), rng=rng)
+        exact = np.sum(1 / np.arange(1, p + 1))
+    elif kind == 1:
+        at, name = rng.normal(0, 2, p), "signs"
+        result = bw.Estimates(within=bw.AtLeast(0), se=np.full(p, se)).risk(se * at, rng=rng)
+        exact = np.sum(at**2 * special.ndtr(-at) + special.ndtr(at) - at * stats.norm.pdf(at))
+    else:  # with no bounds, by Stein's identity for the weighted mean of the two samples
+        ratio, at, name = log_uniform(rng, 0.3, 3), rng.normal(0, rng.uniform(0, 2), p), "Stein"
+        model = bw.TwoSample(se1=se, se2=se * ratio, difference=bw.Box(np.full(p, -np.inf), np.inf))
+        result = model.risk((se * at, se * at), rule=bw.Stein("mre"), rng=rng)
+        variance = ratio**2 / (1 + ratio**2)
+        square, weights = panels(0.0, 300 + 4 * (at @ at) / variance, 1.0, [0.0, p - 2])
+        change = np.where(square < p - 2, square - 2 * p, -((p - 2) ** 2) / square)
+        exact = p + variance * weights @ (change * stats.ncx2.pdf(square, p, at @ at / variance))
+    return {f"{name} ÷ error": abs(result.value - exact) / (result.error + 1e-8 * exact)}
+
+
 FAMILIES = [
     Family("risk of estimates", estimate_errors, 1000, 8, 1e-8),
     Family("risk of estimates, finite df", estimated_scale_errors, 100, 1, 1e-8),
     Family("risk of densities", density_errors, 2000, 30, 1e-8),
     Family("risk of densities in a ball", ball_errors, 1000, 10, 1e-8),
+    Family("risk under other priors", prior_errors, 300, 2, 1e-8),
+    Family("risk of plug-in densities", normal_density_errors, 1000, 6, 1e-8),
+    Family("ranges of multipliers", multiplier_errors, 300, 2, 1e-8, 80),
+    Family("simulated risk of vectors", simulated_errors, 150, 2, 5.0),
     Family("coverage", coverage_errors, 2000, 30, 1e-8),
     Family("crossings and expansions", search_errors, 100, 1, 1e-8),
 ]

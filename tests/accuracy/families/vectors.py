@@ -1,6 +1,5 @@
 """Balls against brute-force integration over length and angle, and boxes against mpmath."""
 
-import itertools
 import math
 from functools import partial
 
@@ -11,6 +10,7 @@ from scipy import stats
 import boundwise as bw
 from tests.accuracy import oracle
 from tests.accuracy.families import priors
+from tests.accuracy.families.estimates import mixed_tail
 from tests.accuracy.family import Family, error, log_uniform
 from tests.accuracy.long_double import Long
 from tests.accuracy.prior_oracle import Blurred, Measure, Vector
@@ -209,17 +209,48 @@ def box_errors(rng):
     free, mean = x1 - share * np.array(d), share * np.array([part.mean() for part in parts])
     shrink = min(1, (p - 2) * share * mp.mpf(se2) ** 2 / (free @ free))
     excess = sum(max(part.a, -part.b, 0) ** 2 for part in parts)
-    chances, tail = [0.5 + mp.ncdf(part.a - part.b) for part in parts], 0
-    for present in list(itertools.product([0, 1], repeat=p))[1:]:
-        weight = mp.fprod(c if k else 1 - c for k, c in zip(present, chances, strict=True))
-        tail += weight * mp.gammainc(sum(present) / 2, excess / 2, regularized=True)
+    weights = np.array([mp.mpf(1)])
+    for part in parts:
+        chance = 0.5 + mp.ncdf(part.a - part.b)
+        weights = np.convolve(weights, [1 - chance, chance])
+    sd, y = unit * log_uniform(rng, 0.1, 10), fit.posterior.rvs(rng=rng)
     std = [mp.sqrt(share * mp.mpf(se2) ** 2 + (share * part.std()) ** 2) for part in parts]
+    # The free density, times the factor by which seeing y would change each coordinate's mass.
+    total, log_density = mp.hypot(se1, sd), 0
+    slope, later = (se1 / total) ** 2, mp.hypot(se2, se1 * (sd / total))
+    for miss, one, end, part in zip(y - mp.mpf(1) * x1, d, upper, parts, strict=True):
+        after = oracle.Truncated(one + slope * miss, later, 0, end)
+        log_density += mp.log(unit * mp.npdf(miss, 0, total) * after.mass / part.mass)
     return {
         "estimate": worst(fit.estimate(), free + mean, se1),
         "Stein": worst(fit.estimate(rule=bw.Stein()), (1 - shrink) * free + mean, se1),
         "std": worst(fit.posterior.std(), std, 0.0),
+        "prediction": error(fit.predict(sd).logpdf(y) + p * math.log(unit), log_density, p),
         "log_mass": error(fit.log_mass, sum(mp.log(part.mass) for part in parts), 1.0),
-        "conflict_pvalue": error(fit.conflict_pvalue, tail if excess else 1),
+        "conflict_pvalue": error(fit.conflict_pvalue, mixed_tail(excess, weights, np.inf)),
+    }
+
+
+def box_null_errors(rng):
+    """Each coordinate has one bound, on either side, and is inside it half of the time."""
+    p, unit = int(log_uniform(rng, 1, 200)), log_uniform(rng, 1e-100, 1e100)
+    se1, se2, corr, spread, _, _ = priors.draw_samples(rng)
+    inwards, bound = rng.choice([-1, 1], p), unit * rng.normal(size=p) * rng.integers(2)
+    reach = log_uniform(rng, rng.choice([1e-12, 0.3]), 2 + 40 / p**0.5)
+    d = bound + unit * float(spread) * reach * rng.normal(size=p)
+    box = bw.Box(np.where(inwards > 0, bound, -np.inf), np.where(inwards < 0, bound, np.inf))
+    if se2:
+        fit = bw.TwoSample(se1=unit * se1, se2=unit * se2, corr=corr, difference=box).fit(d, 0.0)
+    else:
+        fit = bw.OneSample(se=unit * se1, within=box).fit(d)
+    depths = inwards * (d.astype(Long) - bound) / (unit * spread)
+    weights = [mp.binomial(p, j) / 2**p for j in range(p + 1)]
+    return {
+        name: error(getattr(fit, name), mixed_tail(float(part @ part), weights, np.inf), 1e-250)
+        for name, part in [
+            ("null_pvalue", depths[depths > 0]),
+            ("conflict_pvalue", depths[depths < 0]),
+        ]
     }
 
 
@@ -237,4 +268,5 @@ FAMILIES = [
     Family("tests and intervals, ball", frequentist_errors, 300, 6, 1e-9),
     Family("posterior of a radius", radius_errors, 100, 3, 1e-7),
     Family("box", box_errors, 500, 10, 1e-11, 60),
+    Family("tests in a box", box_null_errors, 1000, 10, 1e-8),
 ]
