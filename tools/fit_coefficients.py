@@ -25,6 +25,11 @@ def deviate_ratio(u):
     return mp.sqrt(2) * mp.erfinv(-mp.expm1(-h)) / h
 
 
+def peak_square(df):
+    """The square of Student's density at zero, over df."""
+    return (mp.gamma((df + 1) / 2) / mp.gamma(df / 2) / df) ** 2 / mp.pi
+
+
 def rational(function, degree, end=mp.inf):
     """P/Q on [0, end] with Q one degree higher, by reweighted least squares in relative error."""
     count = 20 * degree
@@ -54,6 +59,7 @@ def main():
     tiny = mp.mpf(10) ** -40
     above, below = rational(mills_remainder, 10)
     deviate = rational(deviate_ratio, 9, mp.mpf(6))
+    peak = rational(peak_square, 8)
     tables = {
         ("EXPM1", "expm1(r)/r for |r| <= log(2)/2"): chebyshev(
             lambda r: mp.expm1(r) / r, -0.3467, 0.3466, 12
@@ -68,6 +74,8 @@ def main():
             "z/h = ABOVE/BELOW in powers of sqrt(h + 1) - 1 <= 6, if 2 Q(z) = exp(-h)",
         ): deviate[0],
         ("DEVIATE_BELOW", "Its denominator"): deviate[1],
+        ("PEAK_ABOVE", "Student's density at zero is sqrt(df * ABOVE/BELOW)"): peak[0],
+        ("PEAK_BELOW", "Its denominator"): peak[1],
     }
     text = '"""Written by tools/fit_coefficients.py. Highest power first."""\n'
     for (name, meaning), values in tables.items():

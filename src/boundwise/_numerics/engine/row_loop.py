@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
+from types import FunctionType
 from typing import Any
 
 from llvmlite import ir
@@ -56,7 +57,8 @@ def row_loop(kernel: Kernel, layout: tuple[Any, ...], outputs: int) -> Kernel:
         (columns, *results, types.intp, types.intp),
         repr((variant, outputs)),
         filter(callable, parts),
-        kernel=kernel,
+        # A copy, expanded in place, saves passing every column through the stack.
+        kernel=inlined(FunctionType(kernel.__code__, kernel.__globals__)),
         load=_loader(layout),
         store=_storer(outputs),
     )

@@ -1,30 +1,23 @@
 """The tail of Student's law, for any positive degrees of freedom up to `LARGEST_DF`."""
 
+from boundwise._numerics import coefficients
 from boundwise._numerics.elementary import exp, log1p
-from boundwise._numerics.engine.compiler import jitable
-from boundwise._numerics.engine.lanes import Lanes, any_of, polynomial, sqrt, where
-from boundwise._numerics.special.normal import ROOT_2PI
+from boundwise._numerics.engine.compiler import inlined, jitable
+from boundwise._numerics.engine.lanes import Lanes, any_of, minimum, polynomial, sqrt, where
 
 LARGEST_DF = 1e100
 """Stands in for infinity among rows with finite degrees of freedom."""
 
-# log(Γ(y + 1/2)/(Γ(y) √y)) · y, in powers of 1/y².
-_GAMMA_RATIO = (-5461 / 425984, 691 / 180224, -31 / 18432, 17 / 14336, -1 / 640, 1 / 192, -1 / 8)
-_GAMMA_SHIFT = 10
 _FRACTION_TERMS = 64
 _SERIES_TERMS = 32
 
 
-@jitable
+@inlined
 def student_peak(df: Lanes) -> Lanes:
     """The density at zero."""
-    half = 0.5 * df
-    inverse = 1.0 / (half + _GAMMA_SHIFT)
-    above, below = sqrt(half * inverse), (half + 0.5) * inverse
-    for j in range(1, _GAMMA_SHIFT):
-        above = above * ((half + j) * inverse)
-        below = below * ((half + (j + 0.5)) * inverse)
-    return exp(inverse * polynomial(inverse * inverse, _GAMMA_RATIO)) * above / (below * ROOT_2PI)
+    df = minimum(df, 1e18)
+    above, below = polynomial(df, coefficients.PEAK_ABOVE), polynomial(df, coefficients.PEAK_BELOW)
+    return sqrt(df * above / below)
 
 
 @jitable
