@@ -111,6 +111,11 @@ def test_results_do_not_depend_on_the_unit(unit, within):
     assert_allclose(scaled.null_pvalue, plain.null_pvalue, rtol=1e-10)
 
 
+def test_a_small_violation_is_mended_beside_a_huge_one():
+    within = bw.Polyhedron([[1, 0], [0, 1], [1, 1]], [0, 0, 1e-4])
+    assert_allclose(within.project([-1e6, -1e-3]), [0, 1e-4], atol=1e-9)
+
+
 def test_a_parameter_on_its_bound_equals_it():
     cov = [[1.3, 0.7], [0.7, 0.9]]
     x = np.random.default_rng(0).normal([-3, 9], 0.5, (100, 2))

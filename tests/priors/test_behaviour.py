@@ -333,6 +333,23 @@ def test_every_atom_of_a_barely_blurred_posterior_is_found():
     assert_allclose(fit.posterior.cdf(counts + 0.5), masses.cumsum() / masses.sum(), rtol=1e-9)
 
 
+def test_a_laplace_prior_goes_on_where_scipys_density_underflows():
+    model = bw.OneSample(se=1.0, within=LINE, prior=stats.laplace())
+    fit = model.fit([-5000.0, 720.0, 800.0])
+    assert_allclose(fit.estimate(), [-4999, 719, 799], rtol=1e-12)
+    assert_allclose(fit.posterior.std(), 1, rtol=1e-9)
+    # A normal likelihood 1000 scales below a Laplace bound pulls it down to just there.
+    fit = bw.OneSample(se=1.0, within=bw.AtLeast(stats.laplace())).fit(-1000.0)
+    assert_allclose(fit.estimate(), -999, rtol=1e-12)
+
+
+def test_data_past_the_underflow_of_a_curved_tail_are_refused():
+    model = bw.OneSample(se=1.0, within=LINE, prior=stats.foldnorm(0))
+    assert_allclose(model.fit(50.0).estimate(), 25)
+    with pytest.raises(ValueError, match=r"favour values past 36.*row 1"):
+        model.fit([3.0, 100.0])
+
+
 def test_data_beyond_the_kept_values_of_a_discrete_distribution_are_refused():
     prior = stats.poisson(5)
     with pytest.raises(ValueError, match=r"favour values past .*row 1"):

@@ -59,7 +59,7 @@ def _solve(normals: Any, limits: Any, z: Any, sides: Any, work: Any) -> bool:
         while True:
             # The new row is `sine` times a new direction, plus `shares` of the active rows.
             sine, leverage, terms = _orthogonalise(normals[worst], basis, triangle, count), 1.0, 0.0
-            step, released = math.inf, -1
+            step, released, most_relief = math.inf, -1, 0.0
             for i in range(count - 1, -1, -1):
                 total = triangle[count, i]
                 for j in range(i + 1, count):
@@ -70,10 +70,13 @@ def _solve(normals: Any, limits: Any, z: Any, sides: Any, work: Any) -> bool:
                     terms + abs(shares[i]) * sizes[active[i]],
                 )
                 relief = side * sides[active[i]] * shares[i]
+                most_relief = max(most_relief, relief)
                 if relief > ROUNDING and multipliers[i] < step * relief:
                     step, released = multipliers[i] / relief, i
             sine *= sine > 10 * ROUNDING * leverage
-            rounding = _NO_GAP * first + ROUNDING * (terms + sizes[worst] + leverage * first)
+            rounding = ROUNDING * (terms + sizes[worst] + leverage * first)
+            if most_relief < 1e-6:  # no row can make way, so the new one faces them
+                rounding += _NO_GAP * first
             if not sine and not force and violation <= rounding:
                 slack = violation
                 break

@@ -17,7 +17,7 @@ from boundwise.models.fit import Fit
 from boundwise.models.model import Model
 from boundwise.models.prior_fit import PriorFit
 from boundwise.models.vector_fit import BoxFit, for_each_coordinate
-from boundwise.rules.any_prior import Informed, require_kept_atoms
+from boundwise.rules.any_prior import Informed, require_known_prior
 
 
 def vector_problem(constraint: Box | Ball, x: Values, se: Values, other: Other | None) -> Problem:
@@ -43,7 +43,7 @@ def general_fit(
     if isinstance(constraint, Between):
         shape = checks.common_shape(**data, **by_row)
         informed = Informed(problem, prior)
-        require_kept_atoms(informed.latent())
+        require_known_prior(informed.latent())
         return PriorFit(model, informed, shape, labels)
     dimension = _dimension(constraint, data)
     vectors = {
@@ -61,7 +61,7 @@ def general_fit(
     prior = prior._replace(component=prior.component._replace(dimension=float(dimension)))
     fit = BallFit(model, problem, full, labels, prior)
     if isinstance(prior, Mixture):
-        require_kept_atoms(fit._latent())
+        require_known_prior(fit._latent())
     return fit
 
 

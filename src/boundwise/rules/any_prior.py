@@ -92,8 +92,8 @@ def require_density(prior: Prior) -> None:
 
 
 @np.errstate(all="ignore")
-def require_kept_atoms(law: Latent) -> None:
-    """Refuse data that favour values which a `Discrete` distribution left out as too unlikely."""
+def require_known_prior(law: Latent) -> None:
+    """Refuse data that favour values where the prior is too small to be kept."""
     weights, (lower, upper) = law.prior.weights, law.prior.weights.ends()
     for last in getattr(weights[0], "cut_at", []):
         height, middle = (
@@ -101,10 +101,12 @@ def require_kept_atoms(law: Latent) -> None:
             for m in (last, weights.shape.likeliest)
         )
         height = height - math.log(1e-10)  # the most that the last value may hold
+        width = 1.0 if weights.shape.atomic else weights.shape.step
         if np.any(doubtful := height > middle):
             evidence = law.prior.seen(np.where(doubtful, law.mu, math.nan), law.s, EVIDENCE)
-            rule = f"The data must not favour values past {last:g}, where the discrete prior is cut"
-            refuse(height > evidence, rule, law.mu, advice="Use a continuous distribution.")
+            rule = f"The data must not favour values past {last:g}, where the prior all but ends"
+            advice = "Use a continuous distribution with heavier tails."
+            refuse(height + math.log(width) > evidence, rule, law.mu, advice=advice)
 
 
 class Informed(NamedTuple):

@@ -124,6 +124,12 @@ def intervals(rng):
     }
 
 
+def student_isf(tail, df):
+    """With a Newton step, since the quantiles of SciPy 1.15 are good only to 1e-11."""
+    t = stats.t.isf(tail, df)
+    return t + (stats.t.sf(t, df) - tail) / stats.t.pdf(t, df)
+
+
 def bands(rng):
     """Under a simple order: the min–max formula, and Šidák's band made monotone."""
     size, level, df = rng.integers(1, 12), rng.uniform(0.5, 0.999), log_uniform(rng, 1, 1e3)
@@ -144,7 +150,7 @@ def bands(rng):
         np.maximum(mle, floor),
         bw.Estimates(within=bw.Increasing() & bw.AtLeast(floor), se=se, df=df).fit(x),
     )
-    half, wide = (se * stats.t(df).isf((1 - each) / 2) for each in (level, level ** (1 / size)))
+    half, wide = (se * student_isf((1 - each) / 2, df) for each in (level, level ** (1 / size)))
     for centre in x, mle:
         low, high = (
             np.maximum.accumulate(np.maximum(centre - wide, floor)),

@@ -15,6 +15,7 @@ from boundwise._numerics.panels import Layout
 from boundwise._numerics.quadrature import Floats
 from boundwise._numerics.special.normal import LOG_ROOT_2PI
 from boundwise._truncated.priors.components import Pair
+from boundwise._truncated.priors.underflow import underflow
 from boundwise.constraints.uncertain import described, support_of
 
 MOST_ATOMS = 2000
@@ -72,6 +73,11 @@ class Continuous:
         is_mode = (fall > 0.001 * gaps[:-2]) & (gaps[1:-1] <= 1.001 * gaps[2:])
         self.step = float(max(quantiles[-26] - quantiles[25], 1e-14 * abs(median), 1e-300))
         modes = quantiles[2:-3][is_mode]
+        tails = (underflow(distribution.logpdf, quantiles, end) for end in self.support)
+        self._tails = list(filter(None, tails))
+        self.likeliest = median
+        self.cut_at = [tail.edge for tail in self._tails if tail.rate == math.inf]
+        """The points beyond which the density is not known, and is taken as 0."""
         self._slivers = list(self._poles(float(quantiles[-1] - quantiles[0])))
         edges = [edge for start, stop, _ in self._slivers for edge in (start, stop)]
         marks = np.r_[self.support, quantiles[[0, -1]], modes if modes.size else median, edges]
@@ -117,6 +123,8 @@ class Continuous:
         result = self._distribution.logpdf(m)
         for start, stop, level in self._slivers:
             result = np.where((m >= start) & (m <= stop), level, result)
+        for tail in self._tails:
+            result = tail.mend(m, result)
         return result
 
 
@@ -148,7 +156,6 @@ class Discrete:
         self.likeliest = points[masses.argmax()]
         ends = zip(self.landmarks[[0, -1]], masses[kept][[0, -1]], self.support, strict=True)
         self.cut_at = [m for m, mass, end in ends if m != end and mass < 1e-10]
-        """The atoms beyond which less likely ones were left out."""
 
     def __call__(self, m: Any) -> Any:
         return self._logs[np.searchsorted(self._between, m)]
