@@ -74,7 +74,9 @@ def _log_density(y: Lanes, q: Evidence) -> Lanes:
     law, typical, lower, upper = uncut(*quotient(q), q)
     eta, log_total = log((y + q.background) / typical), log_inside(lower, upper, law)
     result = logit_beta.log_density(eta, law) - log_total - log(y + q.background)
-    return where((y < q.lower) | (y > q.upper), -math.inf, _if_sound(result, eta, log_total, law))
+    at_zero = (y + q.background == 0.0) & (law.a != 1.0)
+    result = where(at_zero, (1.0 - law.a) * math.inf, _if_sound(result, eta, log_total, law))
+    return where((y < q.lower) | (y > q.upper) | (y == math.inf), -math.inf, result)
 
 
 @jitable
