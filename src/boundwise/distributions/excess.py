@@ -123,8 +123,8 @@ def _far_above(a: Lanes, x: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _piled_up(end: Lanes, inwards: Lanes, law: Law) -> Lanes:
-    """The variance of B·Gamma(a + b), if B piles up at one end. NaN if it does not pile enough.
+def _piled_up(end: Lanes, inwards: Lanes, law: Law) -> tuple[Lanes, Lanes]:
+    """The mean and variance of B·Gamma(a + b) if B piles up enough at one end, or else NaN.
 
     By parts, the moments of (a + b) times B's distance from that end obey a three-term recurrence.
     """
@@ -134,8 +134,9 @@ def _piled_up(end: Lanes, inwards: Lanes, law: Law) -> Lanes:
         inverse = 1.0 / (inwards * (slope - k * (y - x)) + (1.0 + k / n) * ratio)
         ratio, following = k * (n * x * y) * inverse, ratio
         doubt = where(inverse > 0.0, doubt * ratio * inverse * (1.0 + k / n), math.nan)
-    mean, spread = n * x + inwards * ratio, ratio * (following - ratio)
-    return where(doubt < 1e-14, spread + (mean * mean + spread) / n, math.nan)
+    mean = where(doubt < 1e-14, n * x + inwards * ratio, math.nan)
+    spread = ratio * (following - ratio)
+    return mean, spread + (mean * mean + spread) / n
 
 
 @inlined
@@ -185,12 +186,14 @@ def moment(order: Lanes, heavy: Lanes, q: Evidence) -> Lanes:
     if any_of(~far):
         law, _, lower, upper = uncut(a, b, unit, q)
         count, error, variance, inwards = _by_parts(lower, upper, law, heavy)
-        piles = (variance != variance) & (order == 2.0) & ((heavy == 0.0) | (b >= ENDLESS))
+        least = heavy * size * (q.lower + q.background)
+        lost = ~where(order == 1.0, error < 1e-11 * (count - least), variance == variance)
+        piles = lost & (inwards != 0.0) & ((heavy == 0.0) | (b >= ENDLESS))
         if any_of(piles):
-            piled = _piled_up(where(inwards > 0.0, lower, upper), inwards, law)
-            variance = where(piles & (inwards != 0.0), piled, variance)
-        mean = count / size - heavy * q.background
-        mean = where(error < 1e-11 * size * (mean - heavy * q.lower), mean, math.nan)
+            piled, squared = _piled_up(where(inwards > 0.0, lower, upper), inwards, law)
+            count, variance = where(piles, piled, count), where(piles, squared, variance)
+            error = where(piles, 4e-15 * piled, error)
+        mean = where(error < 1e-11 * (count - least), count / size - heavy * q.background, math.nan)
     if any_of(far):
         excess, squared = _far_above(a, start)
         mean = where(far, q.lower + (1.0 - heavy) * q.background + excess / size, mean)
