@@ -82,9 +82,8 @@ def at_size(typical, rng):
         return special.gammaincinv(count, 0.025), special.gammainccinv(count + 1, 0.025)
 
     def clopper_pearson():
-        return special.betaincinv(x1, n1 - x1 + 1, 0.025), special.betaincinv(
-            x1 + 1, n1 - x1, 0.975
-        )
+        lower = special.betaincinv(x1, n1 - x1 + 1, 0.025)
+        return lower, special.betaincinv(x1 + 1, n1 - x1, 0.975)
 
     def credible_limit():
         return special.gammainccinv(count + 0.5, 0.05 * special.gammaincc(count + 0.5, background))
@@ -94,19 +93,15 @@ def at_size(typical, rng):
         return 1 - tails[0] / tails[1]
 
     def mean():
-        height = np.exp(
-            special.xlogy(count + 0.5, background) - background - special.gammaln(count + 0.5)
-        )
-        return count + 0.5 - background + height / special.gammaincc(count + 0.5, background)
+        a = count + 0.5
+        height = np.exp(special.xlogy(a, background) - background - special.gammaln(a))
+        return a - background + height / special.gammaincc(a, background)
 
     def pmf():
         a = count + 0.5
         uncut = special.betaln(a, count + 1) + np.log(a + count) + (a + count) * math.log(2)
-        return (
-            np.exp(-uncut)
-            * special.gammaincc(a + count, 2 * background)
-            / special.gammaincc(a, background)
-        )
+        after = special.gammaincc(a + count, 2 * background)
+        return np.exp(-uncut) * after / special.gammaincc(a, background)
 
     def fisher():
         return special.betainc(other, count + 1, scale / (1 + scale))

@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import boundwise as bw
 
@@ -40,14 +41,14 @@ def results(fit):
     )
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda x, n, c: bw.OnePoisson(exposure=n, within=bw.AtLeast(c)).fit(x),
-        lambda x, n, c: bw.TwoPoisson(exposure1=1, exposure2=n, ratio=bw.AtLeast(c)).fit(3, x),
-        lambda x, n, c: bw.TwoBinomial(n1=n, n2=9, odds_ratio=bw.AtLeast(c)).fit(3, x),
-    ],
-)
+MAKERS = [
+    lambda x, n, c=0: bw.OnePoisson(exposure=n, background=0.5, within=bw.AtLeast(c)).fit(x),
+    lambda x, n, c=1: bw.TwoPoisson(exposure1=2, exposure2=n, ratio=bw.AtLeast(c)).fit(3, x),
+    lambda x, n, c=1: bw.TwoBinomial(n1=n, n2=9, odds_ratio=bw.AtLeast(c)).fit(x, 3),
+]
+
+
+@pytest.mark.parametrize("make", MAKERS)
 def test_anything_missing_gives_nan_in_its_row_only(make):
     table = results(make([2, None, 2, 2], [5, 5, np.nan, 5], [1, 1, 1, np.nan]))
     assert_allclose(table[:, 0], results(make(2, 5, 1)), rtol=1e-14, equal_nan=False)
@@ -80,12 +81,13 @@ def test_rows_in_later_blocks_give_what_they_give_alone():
         assert_allclose(ends[..., ::999], few.interval(level, kind), rtol=1e-14)
 
 
-def test_long_draws_neither_repeat_nor_depend_on_the_threads(monkeypatch):
+def test_long_draws_follow_their_law_and_neither_repeat_nor_depend_on_the_threads(monkeypatch):
     posterior, draws = RATES.fit(np.full(300_000, 3), 5).posterior, []
     for threads in "12":
         monkeypatch.setenv("BOUNDWISE_THREADS", threads)
         draws.append(posterior.rvs(rng=0))
     assert np.unique(draws).size == np.count_nonzero(draws[0] == draws[1]) == 300_000
+    assert stats.kstest(draws[0][::100], posterior[0].cdf).pvalue > 0.01
 
 
 def test_the_flat_prior_is_refused_exactly_where_it_is_improper():
@@ -145,11 +147,6 @@ def test_what_is_not_offered_is_refused(call):
         call(RATES.fit(3, 4))
 
 
-MAKERS = [
-    lambda x, n: bw.OnePoisson(exposure=n, background=0.5).fit(x),
-    lambda x, n: bw.TwoPoisson(exposure1=n, exposure2=2, ratio=ORDERED).fit(x, 3),
-    lambda x, n: bw.TwoBinomial(n1=n, n2=9, odds_ratio=ORDERED).fit(x, 3),
-]
 FORMS = {
     "integers": lambda a: a.astype(np.uint8),
     "float32": lambda a: a.astype(np.float32),

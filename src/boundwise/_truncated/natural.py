@@ -14,7 +14,7 @@ from boundwise._numerics.engine.runner import run
 from boundwise._numerics.special import logit_beta, logit_beta_tails
 from boundwise._numerics.special.logit_beta import ENDLESS, Law
 
-VALUE, ETA, _COMPLEMENT = 0.0, 1.0, 2.0
+VALUE, ETA, COMPLEMENT = 0.0, 1.0, 2.0
 """What moments are of: the rate or proportion, η, or 1 less the proportion."""
 
 _MANY = 1e4
@@ -125,7 +125,7 @@ def log_mass(law: Law, lower: Any, upper: Any) -> Any:
 def _weight(eta: Lanes, _: Lanes, setting: tuple[Law, Window, Window, Lanes]) -> tuple[Lanes, ...]:
     own, other, future, of = setting
     posterior = logit_beta.log_density(eta, own) + _log_chance(eta, other)
-    value = 1.0 / (exp(where(of == _COMPLEMENT, eta, -eta)) + where(own.b < ENDLESS, 1.0, 0.0))
+    value = 1.0 / (exp(where(of == COMPLEMENT, eta, -eta)) + where(own.b < ENDLESS, 1.0, 0.0))
     return posterior + _log_chance(eta, future), where(of == ETA, eta, value)
 
 
@@ -167,22 +167,12 @@ def density(natural: Natural, future: Window = OPEN, of: Any = VALUE) -> Density
     noise = noise_at(guess, steepness, natural.upper - natural.lower)
     weight = weight._replace(guess=guess, noise=noise)
     if future is OPEN and np.any(other.law.b == ENDLESS):
+        # Exposures taken from the laws share their rounding, which then cancels from the total.
+        first, second = (law.odds * ENDLESS * np.exp(-law.centre) for law in (own, other.law))
         shape = np.where((own.a > 0) & (other.law.a > 0), own.a, np.nan)
-        ratio = law_of(shape, other.law.a, _exposure_of(own) / _exposure_of(other.law))
+        ratio = law_of(shape, other.law.a, first / second)
         weight = weight._replace(log_total=log_mass(ratio, other.lower, other.upper))
     return Density(weight)
-
-
-def _exposure_of(law: Law) -> Any:
-    """Of a Poisson count."""
-    return law.odds * ENDLESS * np.exp(-law.centre)
-
-
-def spread_of(natural: Natural, mean: Any) -> Any:
-    """The standard deviation of the rate or proportion, which near 1 only its complement shows."""
-    turned = (natural.own.b < ENDLESS) & (mean > 0.5)
-    law = density(natural, of=np.where(turned, _COMPLEMENT, VALUE))
-    return np.sqrt(law.moment(2.0, np.where(turned, 1 - mean, mean)))
 
 
 def draw(natural: Natural, size: tuple[int, ...], rng: np.random.Generator) -> Any:

@@ -22,7 +22,7 @@ from boundwise._truncated.natural import Evidence, Window
 from boundwise.distributions.base import Distribution, Interval, Shape
 from boundwise.distributions.excess import closed_form, quotient, uncut
 from boundwise.distributions.integrated import Integrated, _blockwise
-from boundwise.distributions.rates import Proportion, Rate, drawn_in_blocks
+from boundwise.distributions.rates import Marginal, drawn_in_blocks
 
 # A probability this close to a step of the distribution function is taken to be on it.
 _SAME_PROBABILITY = 1e-10
@@ -163,9 +163,8 @@ class Mixed(Count):
     _parameters: tuple[Trials, Evidence]
 
     @cached_property
-    def _rate(self) -> Rate | Proportion:
-        evidence = self._parameters[1]
-        return (Proportion if evidence.first.is_binomial else Rate)._unchecked(evidence)
+    def _rate(self) -> Marginal:
+        return Marginal.of(self._parameters[1])
 
     def _log_average(self, window: Window) -> Values:
         joint = natural.density(self._rate._natural, window)

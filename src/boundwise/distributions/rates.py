@@ -10,7 +10,7 @@ from boundwise._checks import Values
 from boundwise._immutable import cached_property
 from boundwise._numerics.engine.blocks import BLOCK, join_blocks
 from boundwise._truncated import natural
-from boundwise._truncated.natural import Evidence, Natural
+from boundwise._truncated.natural import COMPLEMENT, VALUE, Evidence, Natural
 from boundwise.distributions.base import Interval, Shape
 from boundwise.distributions.bounded import TINY, Bounded
 from boundwise.distributions.excess import Excess, closed_form, moment
@@ -38,6 +38,10 @@ class Marginal(Bounded):
 
     _parameters: Evidence
 
+    @staticmethod
+    def of(evidence: Evidence) -> "Marginal":
+        return (Proportion if evidence.first.is_binomial else Rate)._unchecked(evidence)
+
     @cached_property
     def _natural(self) -> Natural:
         return self._parameters.natural()
@@ -48,8 +52,22 @@ class Marginal(Bounded):
     def _location_and_scale(self) -> tuple[Values, Values]:
         return 0.0, 1.0
 
+    @cached_property
+    def _mean(self) -> Values:
+        return self._density.moment(1.0)
+
+    def _standard_mean(self) -> Values:
+        return self._mean
+
     def _standard_spread(self) -> Values:
-        return natural.spread_of(self._natural, self._standard_mean())
+        """That of a proportion near 1 shows only in its complement."""
+        turned = self._parameters.first.is_binomial & (self._mean > 0.5)
+        law = natural.density(self._natural, of=np.where(turned, COMPLEMENT, VALUE))
+        return np.sqrt(law.moment(2.0, np.where(turned, 1 - self._mean, self._mean)))
+
+    @drawn_in_blocks
+    def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
+        return self._from_variable(natural.draw(self._natural, size, rng))
 
 
 class Rate(Marginal):
@@ -70,11 +88,13 @@ class Rate(Marginal):
         """The total expected count is a gamma variable that is independent of the ratio."""
         first, second, lower, upper, pseudo, shift = self._parameters
         rates = self._parameters._replace(lower=lower + shift, upper=upper + shift, background=0.0)
-        ratio = Excess._unchecked(rates)._draw(size, rng)
+        ratio = Excess._unchecked(rates)
         if rates.is_lone:
-            return ratio
-        total = rng.standard_gamma(first.count + second.count + 2 * pseudo, size)
-        return total / (first.exposure + second.exposure / ratio)
+            return ratio._draw(size, rng)
+        if size != self.shape:  # rejection is slow to set up, and then quick in every case
+            return super()._draw(size, rng)
+        total = rng.standard_gamma(first.count + second.count + 2 * pseudo)
+        return total / (first.exposure + second.exposure / ratio._draw(size, rng))
 
 
 class Proportion(Marginal):
@@ -89,7 +109,3 @@ class Proportion(Marginal):
 
     def _from_variable(self, v: Values) -> Values:
         return 1 / (1 + np.exp(-v))
-
-    @drawn_in_blocks
-    def _draw(self, size: Shape, rng: np.random.Generator) -> Values:
-        return self._from_variable(natural.draw(self._natural, size, rng))

@@ -57,6 +57,9 @@ class CountFit(Fit):
     """Results about the signal of one count, or about the first rate or proportion of two."""
 
     _problem: Counts
+    _most_likely = staticmethod(classical.maximum_likelihood)
+    _posterior_of: Any = staticmethod(densities.posterior)
+    _confidence = staticmethod(classical.confidence)
 
     def __init__(self, model: Model, problem: Counts, labels: Sequence[Any] | None = None) -> None:
         shape = np.shape(problem.first.count)
@@ -86,20 +89,11 @@ class CountFit(Fit):
 
     @property
     def raw(self) -> Values:
-        return classical.raw_estimate(self._problem)
-
-    def _maximum_likelihood(self) -> Values:
-        return classical.maximum_likelihood(self._problem)
-
-    def _posterior(self) -> Any:
-        return densities.posterior(self._problem)
-
-    def _confidence(self, level: Values, side: str) -> Interval:
-        return classical.confidence(self._problem, level, side)
+        return self._problem.first.count / self._problem.first.size - self._problem.background
 
     @cached_property
     def posterior(self) -> Distribution:
-        posterior: Distribution = self._once_each(lambda fit: fit._posterior())
+        posterior: Distribution = self._once_each(lambda fit: fit._posterior_of(fit._problem))
         return posterior
 
     @property
@@ -111,17 +105,15 @@ class CountFit(Fit):
 
     @property
     def null_pvalue(self) -> Values:
-        return self._numbers(lambda fit: fit._null_pvalue())
-
-    def _null_pvalue(self) -> Values:
-        """The exact one-sided test of the bound is the conflict test of the opposite constraint."""
+        # The exact one-sided test of a bound is the conflict test of the opposite constraint.
         _, _, lower, upper, _, background = self._problem
         # One count may have no background, and then its bound is a rate of 0.
         has_lower = (lower + background > 0) | ((upper == math.inf) & self._problem.is_lone)
         if np.any((has_lower == (upper < math.inf)) & ~np.isnan(lower + upper + background)):
             raise UnsupportedError("null_pvalue needs exactly one bound, as in AtLeast or AtMost.")
         ends = np.where(has_lower, -background, upper), np.where(has_lower, lower, math.inf)
-        return fourfold.conflict_pvalue(self._problem._replace(lower=ends[0], upper=ends[1]))
+        opposite = self._problem._replace(lower=ends[0][()], upper=ends[1][()])
+        return CountFit(self.model, opposite).conflict_pvalue
 
     @property
     def log_mass(self) -> Values:
@@ -163,13 +155,13 @@ class CountFit(Fit):
         if isinstance(rule, Stein):
             self._refuse("Stein")
         if rule != "bayes":
-            return self.raw if rule == "mre" else self._maximum_likelihood()
+            return self.raw if rule == "mre" else self._most_likely(self._problem)
         if is_mean_or_quantile(loss):
             return self._numbers(lambda fit: least_loss(fit.posterior, loss, 1.0))
         spreads = type(self) is CountFit and not np.any(self._problem.lower == self._problem.upper)
         if isinstance(loss, Power) and loss.p > 1 and spreads:
-            binomial = self._problem.first.is_binomial
-            return self._numbers(lambda fit: of_rate(fit._posterior(), loss, binomial))
+            law, binomial = self._posterior_of, self._problem.first.is_binomial
+            return self._numbers(lambda fit: of_rate(law(fit._problem), loss, binomial))
         # These bound their own memory, and may have to name a row.
         return self._once_each(lambda fit: least_loss(fit.posterior, loss, 1.0))
 
@@ -186,7 +178,7 @@ class CountFit(Fit):
             if kind == "unified":
                 return feldman_cousins(fit._problem, level)
             if kind == "confidence":
-                return fit._confidence(level, side)
+                return fit._confidence(fit._problem, level, side)
             return intervals.credible(fit.posterior, level, kind, side)
 
         return Interval(*self._numbers(ends, level))
@@ -218,18 +210,13 @@ class CountFit(Fit):
 class RatioFit(CountFit):
     """Results about the ratio of two rates, or the odds ratio of two proportions."""
 
+    _most_likely = staticmethod(classical.most_likely_ratio)
+    _posterior_of = staticmethod(densities.posterior_of_ratio)
+    _confidence = staticmethod(classical.confidence_for_ratio)
+
     @property
     def raw(self) -> Values:
         return classical.raw_ratio(self._problem)
-
-    def _maximum_likelihood(self) -> Values:
-        return classical.most_likely_ratio(self._problem)
-
-    def _posterior(self) -> Distribution:
-        return densities.posterior_of_ratio(self._problem)
-
-    def _confidence(self, level: Values, side: str) -> Interval:
-        return classical.confidence_for_ratio(self._problem, level, side)
 
     def _future(self, sd: ArrayLike | None, size: Values) -> Values:
         self._refuse("predict() of a ratio")

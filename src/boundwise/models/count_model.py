@@ -63,7 +63,7 @@ class CountModel(Model):
         `draws` asks for a simulation.
         """
         require_loss(loss)
-        world = World(self, self._problem, self._by_row, at, truth, sd, size)
+        world = World(self, at, truth, sd, size)
         rules = [rule] if versus is None else [rule, versus]
 
         def score(counts: Sequence[Values], chance: Values | None) -> list[Values]:
@@ -104,7 +104,7 @@ class CountModel(Model):
             truths = self._hardest_truths(level, kind, side)
             found = self.coverage(truths, level, kind, side, sd=sd, rule=rule, truth=truth)
             at = truths[np.argmin(found.value)]
-        world = World(self, self._problem, self._by_row, at, truth, sd, size)
+        world = World(self, at, truth, sd, size)
 
         def score(counts: Sequence[Values], _: Values | None) -> list[Values]:
             fit = world.fit(counts)

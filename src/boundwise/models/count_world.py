@@ -11,7 +11,6 @@ from boundwise._errors import UnsupportedError
 from boundwise.distributions.base import Seed, Shape
 from boundwise.distributions.counts import Count
 from boundwise.models.count_fit import LARGEST_COUNT, CountFit, future_size, whole
-from boundwise.models.model import Model
 from boundwise.risk.counts import Score, average, extent
 from boundwise.rules.counts.densities import plug_in
 from boundwise.rules.counts.problem import Counts
@@ -20,17 +19,8 @@ from boundwise.rules.counts.problem import Counts
 class World:
     """A model's counts, and a future one, when the truth is `at`."""
 
-    def __init__(
-        self,
-        model: Model,
-        problem: Counts,
-        by_row: dict[str, Values],
-        at: Any,
-        truth: Any,
-        sd: Any,
-        size: Any,
-    ) -> None:
-        self._model, self._problem = model, problem
+    def __init__(self, model: Any, at: Any, truth: Any, sd: Any, size: Any) -> None:
+        self._model, problem = model, model._problem
         if problem.pseudo == 0:
             raise UnsupportedError(
                 "prior='flat' has no risk or coverage: some outcomes make its posterior improper."
@@ -41,7 +31,7 @@ class World:
         rates = true_rates(true, self.at)
         self.target = rates[0]
         given = {"at": rates[0], "size": self.size, "truth": true.background}
-        self._shape: Shape = checks.common_shape(**given, **by_row)
+        self._shape: Shape = checks.common_shape(**given, **model._by_row)
         # A row with anything missing must be missing in every law.
         gaps = true.with_counts(*(0 * self.size + 0 * sum(rates) for _ in rates)).first.count
         pairs = zip(problem.samples, rates, strict=True)
@@ -49,11 +39,11 @@ class World:
         self.future: Count = plug_in(true, self.size, self.target)
 
     def fit(self, counts: Sequence[Values]) -> CountFit:
-        return CountFit(self._model, self._problem.with_counts(*counts))
+        return CountFit(self._model, self._model._problem.with_counts(*counts))
 
     def future_counts(self) -> float:
         """Roughly how many values of the future count a density loss must be summed over."""
-        ratio = np.fmax.reduce(self.size / self._problem.first.size, axis=None, initial=0.0)
+        ratio = np.fmax.reduce(self.size / self._model._problem.first.size, axis=None, initial=0.0)
         first, last = extent(self.future)
         return float((last - first + 1) * np.sqrt(1 + ratio))
 

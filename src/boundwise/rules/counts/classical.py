@@ -16,10 +16,6 @@ from boundwise.rules.counts import fourfold
 from boundwise.rules.counts.problem import Counts
 
 
-def raw_estimate(problem: Counts) -> Values:
-    return problem.first.count / problem.first.size - problem.background
-
-
 @jitable
 def _most_likely(problem: Counts) -> Lanes:
     first, second, lower, upper, _, background = problem

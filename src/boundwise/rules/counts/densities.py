@@ -16,16 +16,14 @@ from boundwise.distributions.combined import Either
 from boundwise.distributions.counts import Count, CutNegativeBinomial, Mixed, PluggedIn, Trials
 from boundwise.distributions.excess import Excess
 from boundwise.distributions.odds_ratio import OddsRatio
-from boundwise.distributions.rates import Proportion, Rate
+from boundwise.distributions.rates import Marginal
 from boundwise.distributions.truncated import truncated
 from boundwise.rules.counts.problem import Counts
 
 
 def posterior(problem: Counts) -> Distribution:
     """Of the signal, or of the first rate or proportion."""
-    if problem.is_lone:
-        return _or_point(problem, Excess._unchecked)
-    return (Proportion if problem.first.is_binomial else Rate)._unchecked(problem)
+    return _or_point(problem, Excess._unchecked) if problem.is_lone else Marginal.of(problem)
 
 
 def posterior_of_ratio(problem: Counts) -> Distribution:
