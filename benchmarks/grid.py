@@ -1,9 +1,10 @@
 """Every operation on arrays: its size, tails, shared parameters, memory and cores.
 
 Each is a whole call, model and fit included, on up to a million rows and then on ten times as many.
-A slow one gets fewer rows. To run some only: python -m benchmarks.grid "two samples" ppf
+A slow one gets fewer rows. To run some only: python -m benchmarks.grid "two samples" "cdf|ppf"
 """
 
+import re
 import sys
 import time
 import tracemalloc
@@ -139,10 +140,16 @@ OPERATIONS = {
     "estimate": lambda fit, d: fit.estimate(),
     "mle": lambda fit, d: fit.estimate(rule="mle"),
     "absolute loss": lambda fit, d: fit.estimate(bw.Absolute(), "bayes"),
+    "Linex loss": lambda fit, d: fit.estimate(bw.Linex(0.5), "bayes"),
     "interval": lambda fit, d: fit.interval(),
     "shortest interval": lambda fit, d: fit.interval(kind="shortest"),
+    "unified interval": lambda fit, d: fit.interval(kind="unified"),
     "band": lambda fit, d: fit.interval(kind="simultaneous"),
     "conflict test": lambda fit, d: fit.conflict_pvalue,
+    "null test": lambda fit, d: fit.null_pvalue,
+    "log mass": lambda fit, d: fit.log_mass,
+    "limits": lambda fit, d: fit.limits(),
+    "posterior cdf": lambda fit, d: fit.posterior.cdf(d.q),
     "posterior sd": lambda fit, d: fit.posterior.std(),
     "posterior draws": lambda fit, d: fit.posterior.rvs(),
     "predictive logpdf": lambda fit, d: log_score(future(fit, d), at_future(fit, d)),
@@ -201,7 +208,7 @@ def main(*words):
             def job(d, fit=fit, call=call):
                 return call(fit(d), d)
 
-            if all(word in name for word in words) and is_offered(job):
+            if all(re.search(word, name) for word in words) and is_offered(job):
                 row(name, job)
 
 

@@ -319,7 +319,7 @@ def wedges(rng):
         mean = fit.posterior.mean()[0]
     miss = abs(mean - first / mass) / math.sqrt(second / mass - (first / mass) ** 2)
     if any("several modes" in str(warning.message) for warning in caught):
-        return {"mean if it warns ÷ 100": miss / 100}
+        return {"mean if it warns": miss}
     return {
         "mean": miss,
         "mean ÷ error ÷ 100": miss / fit.posterior.error / 100,

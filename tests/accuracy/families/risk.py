@@ -231,14 +231,15 @@ def coverage_errors(rng):
     case, level = Setting(rng), rng.choice([0.6, 0.9, 0.95, 0.999])
     kind = rng.choice(["confidence", "shortest", "equal-tailed", "prediction"]).item()
     sd = log_uniform(rng, 0.3, 3) if kind == "prediction" else None
+    side = "both" if sd else rng.choice(["both", "both", "lower", "upper"]).item()
 
     def ends(d):
         fit = case.model.fit(d, 0.0)
-        found = fit.predict(sd).interval(level) if sd else fit.interval(level, kind)
+        found = fit.predict(sd).interval(level) if sd else fit.interval(level, kind, side)
         return np.array(found) + case.x1_less_d(d) - case.at
 
     reach = case.at - 9 * case.spread, case.at + 9 * case.spread
-    kinks = [root for side in (0, 1) for root in roots(lambda d, side=side: ends(d)[side], *reach)]
+    kinks = [root for end in (0, 1) for root in roots(lambda d, end=end: ends(d)[end], *reach)]
     d, weights = normal_panels(case.at, case.spread, kinks + finite(*case.bounds), 0.25, 9)
     (lower, upper), blur = ends(d), math.hypot(case.noise, sd or 0.0)
     covered = (
@@ -246,9 +247,10 @@ def coverage_errors(rng):
         if blur
         else (lower <= 0) & (upper >= 0)
     )
-    result = case.model.coverage(case.truths, level, kind, sd=sd)
+    result = case.model.coverage(case.truths, level, kind, side, sd=sd)
     errors = compared(kind, result, covered @ weights, 1.0)
-    if blur or kind == "equal-tailed":  # the others have kinks that this rule does not know of
+    # The other lengths have kinks that this rule does not know of.
+    if side == "both" and (blur or kind == "equal-tailed"):
         errors["length"] = error(result.length[0], (upper - lower) @ weights)
     return errors
 

@@ -221,7 +221,10 @@ def box_errors(rng):
     for miss, one, end, part in zip(y - mp.mpf(1) * x1, d, upper, parts, strict=True):
         after = oracle.Truncated(one + slope * miss, later, 0, end)
         log_density += mp.log(unit * mp.npdf(miss, 0, total) * after.mass / part.mass)
+    plain = fit.predict(sd, bw.Hellinger(), "mre").logpdf(y) + p * math.log(unit)
+    width, misses = mp.hypot(sd, se1 / mp.sqrt(2)), y - mp.mpf(1) * x1
     return {
+        "mre": error(plain, sum(mp.log(unit * mp.npdf(v, 0, width)) for v in misses), p),
         "estimate": worst(fit.estimate(), free + mean, se1),
         "Stein": worst(fit.estimate(rule=bw.Stein()), (1 - shrink) * free + mean, se1),
         "std": worst(fit.posterior.std(), std, 0.0),
