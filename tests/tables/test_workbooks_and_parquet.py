@@ -38,6 +38,23 @@ def test_a_sheet_keeps_its_types_and_every_digit(tmp_path, estimate_file):
     ]
 
 
+def test_times_and_durations_are_carried(tmp_path, estimate_file):
+    time, long, short = datetime.time(9, 10), *(datetime.timedelta(hours=h) for h in (36, -0.25))
+    born = datetime.date(1900, 6, 1), datetime.date(1980, 6, 1)
+    rows = [
+        [None, "at", "live", "late", "lost", "born", "x", "se"],
+        [None, time, long, time, long, born[0], 1, 1],
+        [None, time, short, "later", 0.5, born[1], 1, 1],
+    ]
+    save_workbook(tmp_path / "data.xlsx", Data=rows)
+    for name in "out.csv", "out.xlsx":
+        bw.tables.write(estimate_file(None, "data.xlsx"), tmp_path / name)
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert lines[1].startswith("09:10:00,36:00:00,9:10:00,36:00:00,1900-06-01,1,")
+    assert lines[2].startswith("09:10:00,-0:15:00,later,0.5,1980-06-01,1,")
+    assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)[1][:2] == (time, long)
+
+
 def test_only_text_cells_can_have_a_thousands_point(tmp_path, estimate_file):
     save_workbook(tmp_path / "a.xlsx", S=[["x", "se"], [1.234, "0,5"], ["1.234", "0,5"]])
     with pytest.raises(ValueError, match=r"row 3, column 'x': '1.234' is ambiguous"):

@@ -1,5 +1,6 @@
 """Read one sheet of a workbook."""
 
+import datetime
 import io
 import logging
 import re
@@ -20,10 +21,12 @@ from boundwise.tables._files.block import (
     numbered,
     without_blank_rows,
 )
+from boundwise.tables._files.durations import as_hours
 from boundwise.tables._names import fold, quoted
 from boundwise.tables._numbers import Marks
 
 MOST_CELLS = 100_000_000
+_NO_DAY = datetime.date(1899, 12, 31)  # of a cell that holds only a time
 # Looking at every cell would take as long as reading it. Those in A1:Z999999 cannot be too many.
 _CELL = r'([A-Z]{1,9})([0-9]{1,12})"[^/>]{0,150}>'
 _FAR_CELL = re.compile(r' r="(?=[A-Z](?:[A-Z]|[0-9]{7}))' + _CELL)
@@ -116,12 +119,23 @@ def _choose_sheet(
 
 def _cells(text: pl.DataFrame, load: Callable[..., pl.DataFrame], used: list[bool]) -> pl.DataFrame:
     """The reader gives each column one type, so a mixed one is pieced from several readings."""
-    columns = list(map(_of_one_type, text, load(schema_sample_rows=None)))
+    untyped = {column.name: "string" for column in text if _has_times_and_words(column)}
+    typed = load(schema_sample_rows=None, dtypes=untyped or None)
+    columns = [None if c.name in untyped else _of_one_type(c, typed[c.name]) for c in text]
+    if untyped:
+        times = load(dtypes="duration")
+        text = text.with_columns(as_hours(times[name]).fill_null(text[name]) for name in untyped)
     if all(column is not None for column in columns):
         return pl.DataFrame(columns)
     # Read as truth values, text is null and numbers are not.
     mixed = map(_as_text, text, load(dtypes="float"), load(dtypes="boolean"), used)
     return pl.DataFrame([b if a is None else a for a, b in zip(columns, mixed, strict=True)])
+
+
+def _has_times_and_words(text: pl.Series) -> bool:
+    """The reader has no type for that, and shows each time or duration as a date of about 1900."""
+    years = text.str.extract(r"^(\d{4})-\d\d-\d\d \d").drop_nulls()
+    return 0 < len(years) < text.count() and bool((years <= "1900").all())
 
 
 def _of_one_type(text: pl.Series, typed: pl.Series) -> pl.Series | None:
@@ -135,6 +149,8 @@ def _of_one_type(text: pl.Series, typed: pl.Series) -> pl.Series | None:
     # A workbook stores whole numbers as floats, and dates as midnight.
     if typed.dtype == pl.Float64 and ((typed % 1 == 0) & (typed.abs() < 2**53)).all():
         return typed.cast(pl.Int64)
+    if typed.dtype == pl.Datetime and (typed.dt.date() == _NO_DAY).all():
+        return typed.dt.time()
     if typed.dtype == pl.Datetime and (typed == typed.dt.truncate("1d")).all():
         return typed.cast(pl.Date)
     return typed

@@ -21,6 +21,7 @@ _DATE_FORMATS = {
     datetime.date: "yyyy-mm-dd",
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
 }
 
 

@@ -13,6 +13,7 @@ from typing import BinaryIO, cast
 import polars as pl
 
 from boundwise.tables._files.atomic import whole_file
+from boundwise.tables._files.durations import as_hours
 from boundwise.tables._findings import warn
 from boundwise.tables._names import shorten
 
@@ -35,10 +36,12 @@ def write_csv(blocks: Blocks, file: BinaryIO, separator: str = ",") -> None:
 
     def write(frame: pl.DataFrame, is_first: bool) -> None:
         for name, dtype in frame.schema.items():
-            if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+            if dtype.is_nested() or dtype == pl.Binary:
                 raise ValueError(f"CSV cannot hold the column {name!r} ({dtype}). Write Parquet.")
+        if pl.Duration in frame.dtypes:
+            frame = pl.DataFrame([as_hours(c) if c.dtype == pl.Duration else c for c in frame])
         try:
-            frame.write_csv(file, include_header=is_first, separator=separator)
+            frame.write_csv(file, include_header=is_first, separator=separator, time_format="%T%.f")
         except OSError as error:
             # Polars gives the number in words only, so a closed pipe would pass for a failure.
             if (found := re.search(r"os error (\d+)", str(error))) is None:
