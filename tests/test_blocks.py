@@ -72,6 +72,14 @@ def test_many_rows_at_many_points_need_little_more_memory_than_the_result(monkey
     assert_array_equal(found[777], future.logpdf(grid[777]))
 
 
+@pytest.mark.parametrize("side", ["lower", "upper"])
+def test_both_ends_of_a_band_have_a_row_for_each_level(side):
+    fit = bw.Estimates(se=1.0, within=bw.Increasing()).fit([1.0, 0.0, 2.0, 3.0])
+    many = fit.interval(np.full((5000, 4), 0.9), "simultaneous", side)
+    for ends, one in zip(many, fit.interval(0.9, "simultaneous", side), strict=True):
+        assert_allclose(ends, np.broadcast_to(one, (5000, 4, 4)), rtol=1e-14, strict=True)
+
+
 MODELS = {
     "order": lambda se: bw.Estimates(within=bw.Increasing() & bw.AtLeast(0), se=se, df=9),
     "tree": lambda se: bw.Estimates(within=bw.Tree(0), se=se),

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from boundwise import UnsupportedError
-from boundwise._truncated.polyhedron import sampler
+from boundwise._truncated.polyhedron import polytope, sampler
 from boundwise.distributions import polyhedral
 from boundwise.distributions.ordered import OrderedPosterior
 from boundwise.distributions.polyhedral import PolyhedralPosterior
@@ -157,6 +157,14 @@ def test_moments_are_infinite_only_where_tails_are_too_heavy():
     assert np.isfinite(posterior.mean()).all()
     assert_array_equal(np.isfinite(posterior.std()), [True, False, False])
     assert_array_equal(PolyhedralPosterior(X, COV, [0, 0, 1], -np.inf, 0, df=1).mean()[2], -np.inf)
+
+
+def test_a_tail_is_as_heavy_as_the_fewest_coordinates_that_can_leave_together():
+    """A concave curve can fall at one end, taking only the points beyond with it."""
+    concave, ones = np.diff(np.eye(6), 2, axis=0), np.ones(6)
+    bounds = np.full(4, -np.inf), np.zeros(4)
+    costs = [polytope.cheapest_escape(concave, *bounds, -way, 0.5 * ones) for way in np.eye(6)]
+    assert costs == [0.5, 1.0, 1.5, 1.5, 1.0, 0.5]
 
 
 @pytest.mark.parametrize("rows", [FIVE_ROWS, ONE_ROW], ids=["five", "one"])

@@ -1,5 +1,6 @@
 """Limits with known answers, batches, and what is refused."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import boundwise as bw
 
@@ -343,11 +344,38 @@ def test_a_laplace_prior_goes_on_where_scipys_density_underflows():
     assert_allclose(fit.estimate(), -999, rtol=1e-12)
 
 
-def test_data_past_the_underflow_of_a_curved_tail_are_refused():
-    model = bw.OneSample(se=1.0, within=LINE, prior=stats.foldnorm(0))
-    assert_allclose(model.fit(50.0).estimate(), 25)
-    with pytest.raises(ValueError, match=r"favour values past 36.*row 1"):
-        model.fit([3.0, 100.0])
+def test_a_normal_tail_goes_on_too():
+    fit = bw.OneSample(se=1.0, within=LINE, prior=stats.foldnorm(0)).fit([50.0, 1000.0])
+    assert_allclose(fit.estimate(), [25, 500], rtol=1e-11)
+
+
+@pytest.mark.parametrize(("within", "x"), [(LINE, 72.0), (LINE, 200.0), (bw.AtLeast(60), 3.0)])
+def test_data_past_the_underflow_of_any_other_tail_are_refused(within, x):
+    with pytest.raises(ValueError, match="favour values past 38"):
+        bw.OneSample(se=1.0, within=within, prior=stats.rice(2)).fit(x)
+
+
+def test_a_loss_may_look_past_such_a_tail():
+    fit = bw.OneSample(se=1.0, within=LINE, prior=stats.rice(2)).fit(50.0)
+    m = np.linspace(15, 55, 4001)
+    logs = np.log(m * special.i0e(2 * m)) - (m - 2) ** 2 / 2 - (m - 50) ** 2 / 2
+    exact = (special.logsumexp(logs + 30 * m) - special.logsumexp(logs)) / 30
+    assert_allclose(fit.estimate(bw.Linex(-30)), exact, rtol=1e-5)
+
+
+def test_a_density_that_overflows_far_away_can_be_a_prior():
+    class Plain(stats.rv_continuous):
+        def _pdf(self, x):
+            return np.vectorize(lambda v: 0.5 / math.cosh(v) ** 2)(x)
+
+        def _ppf(self, q):
+            return 0.5 * special.logit(q)
+
+    plain, usual = (
+        bw.OneSample(se=1.0, within=bw.AtLeast(0), prior=prior).fit(1.0).estimate()
+        for prior in (Plain()(), stats.logistic(0, 0.5))
+    )
+    assert_allclose(plain, usual)
 
 
 def test_data_beyond_the_kept_values_of_a_discrete_distribution_are_refused():

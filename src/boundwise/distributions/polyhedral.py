@@ -197,16 +197,20 @@ class PolyhedralPosterior(Constrained):
         return df + (self._for_each_set(polytope.bounded_directions, rows) if min(df) <= 2 else 0)
 
     def _find_tail_indices(self, rows: Any) -> Any:
-        def escapes(matrix: Any, lower: Any, upper: Any, costs: Any) -> Any:
-            axes = np.eye(self._size)
-            ways = ((sign * axis) for axis in axes for sign in (-1, 1))
-            found = [polytope.cheapest_escape(matrix, lower, upper, way, costs) for way in ways]
-            return np.reshape(found, (-1, 2))
+        ways = [sign * axis for axis in np.eye(self._size) for sign in (-1, 1)]
+
+        def costs(matrix: Any, lower: Any, upper: Any, df: Any) -> Any:
+            return [polytope.cheapest_escape(matrix, lower, upper, way, df) for way in ways]
+
+        def is_open(matrix: Any, lower: Any, upper: Any) -> Any:
+            return [polytope.escape(matrix, lower, upper, way) is not None for way in ways]
 
         if self._batch.df_each is not None:
-            return self._for_each_set(escapes, rows, self._batch.df_each[rows])
-        possible = self._for_each_set(escapes, rows, np.ones((len(rows), self._size))) < math.inf
-        return np.where(possible, self._pooled_tail_index(rows)[:, None, None], math.inf)
+            found = self._for_each_set(costs, rows, self._batch.df_each[rows])
+        else:
+            pooled = self._pooled_tail_index(rows)[:, None]
+            found = np.where(self._for_each_set(is_open, rows), pooled, math.inf)
+        return found.reshape(len(rows), -1, 2)
 
     def _extent(self, jobs: Contrasts) -> Any:
         if jobs.sd.all():

@@ -95,18 +95,24 @@ def require_density(prior: Prior) -> None:
 def require_known_prior(law: Latent) -> None:
     """Refuse data that favour values where the prior is too small to be kept."""
     weights, (lower, upper) = law.prior.weights, law.prior.weights.ends()
-    for last in getattr(weights[0], "cut_at", []):
-        height, middle = (
-            np.where((lower <= m) & (m <= upper), law.log(m), -math.inf)
-            for m in (last, weights.shape.likeliest)
-        )
+    for last in getattr(shape := weights[0], "cut_at", []):
+        outwards = np.sign(last - shape.likeliest)
+        # Under a constraint that starts further out, the nearest allowed value is the last.
+        m = np.clip(last, lower, upper)
+        height = np.where(outwards * (m - last) >= 0, law.log(m), -math.inf)
+        middle = np.clip(shape.likeliest, lower, upper)
+        is_past = outwards * (middle - last) > 0
+        if not shape.atomic:
+            further = law.log(m + 1e-6 * (m - shape.likeliest))
+            is_past = is_past | ((further > height) & (height > -math.inf))
         height = height - math.log(1e-10)  # the most that the last value may hold
-        width = 1.0 if weights.shape.atomic else weights.shape.step
-        if np.any(doubtful := height > middle):
-            evidence = law.prior.seen(np.where(doubtful, law.mu, math.nan), law.s, EVIDENCE)
+        is_doubtful = (middle != shape.likeliest) | (height > law.log(middle))
+        if np.any(is_doubtful | is_past):
+            evidence = law.prior.seen(np.where(is_doubtful, law.mu, math.nan), law.s, EVIDENCE)
+            width = 1.0 if shape.atomic else shape.step
             rule = f"The data must not favour values past {last:g}, where the prior all but ends"
             advice = "Use a continuous distribution with heavier tails."
-            refuse(height + math.log(width) > evidence, rule, law.mu, advice=advice)
+            refuse(is_past | (height + math.log(width) > evidence), rule, law.mu, advice=advice)
 
 
 class Informed(NamedTuple):

@@ -59,15 +59,37 @@ def bounded_directions(matrix: Any, lower: Any, upper: Any) -> int:
     return int(np.linalg.matrix_rank(unit_rows(matrix[low == high])[0])) if any(low == high) else 0
 
 
-def cheapest_escape(matrix: Any, lower: Any, upper: Any, weights: Any, costs: Any) -> float:
-    """The total cost of the coordinates that must grow for weights @ θ to, or infinity."""
+def escape(matrix: Any, lower: Any, upper: Any, weights: Any) -> Any:
+    """A short direction in which weights @ θ can grow for ever, or None."""
     normals, offsets, _ = _faces(matrix, *receded(lower, upper))
     faces, offsets = np.r_[normals, [-weights]], np.r_[offsets, -1.0]
-    price = np.minimum(costs, 1e6)
-    found = _minimise(np.r_[price, price], np.c_[faces, -faces], offsets, bounds=(0, None))
-    if found.status != _SOLVED:
+    found = _minimise(np.ones(2 * len(weights)), np.c_[faces, -faces], offsets, bounds=(0, None))
+    return np.subtract(*found.x.reshape(2, -1)) if found.status == _SOLVED else None
+
+
+def cheapest_escape(matrix: Any, lower: Any, upper: Any, weights: Any, costs: Any) -> float:
+    """The least total cost of the coordinates that an `escape` moves, or infinity.
+
+    It is the least only if that is at most 2, the order of the highest moment that we give.
+    """
+    from scipy.optimize import milp
+
+    if (direction := escape(matrix, lower, upper, weights)) is None:
         return math.inf
-    return float(costs[found.x.reshape(2, -1).max(axis=0) > 1e-9].sum())
+    # The variables are a direction, and for each coordinate whether it may move.
+    size, faces = len(costs), np.r_[_faces(matrix, *receded(lower, upper))[0], [-weights]]
+    price, each = np.r_[np.zeros(size), np.minimum(costs, 3.0)], np.eye(size)
+    rows = np.block([[faces, 0 * faces], [each, -1e3 * each], [-each, -1e3 * each], [price]])
+    limits = np.r_[np.zeros(len(faces) - 1), -1.0, np.zeros(2 * size), 2.0]
+    found = milp(
+        price,
+        integrality=price > 0,
+        bounds=(np.where(price > 0, 0, -1e3), np.where(price > 0, 1, 1e3)),
+        constraints=(rows, -math.inf, limits),
+        options={"node_limit": 1000},
+    )
+    moved = [np.abs(direction) > 1e-9, *([] if found.x is None else [found.x[size:] > 0.5])]
+    return min(float(costs[some].sum()) for some in moved)
 
 
 def distinct_rows(matrix: Any, lower: Any, upper: Any) -> tuple[Any, Any, Any]:

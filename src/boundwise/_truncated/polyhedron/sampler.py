@@ -140,7 +140,9 @@ class Sampler:
         if self._tilted or inflation < 2:
             return [(df, 1.0)]
         df = np.minimum(df, KNOWN)
-        heavy = np.minimum(df, np.maximum(df * (4 / df.max()), 1.0))
+        is_concave = df > (10 * inflation) ** 2  # as far out as the data lie
+        share = 4 / df[~is_concave].max(initial=4.0)
+        heavy = np.where(is_concave, df, np.minimum(df, np.maximum(share * df, 1.0)))
         return [(heavy, inflation), (heavy, 1.0), (df, 1.0)]
 
     def _walk(self, rng: np.random.Generator) -> Iterator[tuple[Any, Any, Any]]:

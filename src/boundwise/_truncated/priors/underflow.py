@@ -10,19 +10,19 @@ _DEPTH = 650.0  # below the highest log density; from about 700 on, doubles lose
 
 
 class Beyond(NamedTuple):
-    """Past `edge`, in the `direction` ±1, the log density falls from `level` at this `rate`.
+    """Past `edge`, the log density is continued as a parabola in the number of `step`s.
 
-    The rate is infinite if the tail is not exponential, and so cannot be continued.
+    That `is_exact` for exponential and normal tails, and only a guide for any other.
     """
 
     edge: float
-    direction: float
-    level: float
-    rate: float
+    step: float
+    parabola: tuple[float, float, float]
+    is_exact: bool
 
     def mend(self, m: Any, logs: Any) -> Any:
-        distance = self.direction * (m - self.edge)
-        return np.where(distance > 0, self.level - self.rate * distance, logs)
+        steps, (bend, slope, level) = (m - self.edge) / self.step, self.parabola
+        return np.where(steps > 0, level + steps * (slope + np.minimum(steps, 1e300) * bend), logs)
 
 
 def underflow(logpdf: Callable[[Any], Any], quantiles: Any, end: float) -> Beyond | None:
@@ -33,7 +33,10 @@ def underflow(logpdf: Callable[[Any], Any], quantiles: Any, end: float) -> Beyon
         points = end + (start - end) / doublings
     else:
         points = start + direction * np.ptp(quantiles) * (doublings - 1)
-    logs = logpdf(points)
+    try:
+        logs = logpdf(points)
+    except ArithmeticError:  # a density in plain Python, which will say so if it is needed there
+        return None
     if logs[-1] > -math.inf:
         return None
     floor = np.max(logpdf(quantiles[8::16])) - _DEPTH
@@ -42,9 +45,10 @@ def underflow(logpdf: Callable[[Any], Any], quantiles: Any, end: float) -> Beyon
         return None
     edge = _last_above(floor, logpdf, points)
     step = 0.1 * (edge - start)
-    inner, middle, level = logpdf(edge - step * np.array([2, 1, 0]))
-    is_straight = abs(inner - 2 * middle + level) < 1e-10
-    return Beyond(edge, direction, level, (middle - level) / abs(step) if is_straight else math.inf)
+    logs = logpdf(edge - step * np.arange(3, -1, -1))
+    fall, bend, rest = (np.diff(logs, order)[-1] for order in (1, 2, 3))
+    is_exact, bend = abs(rest) < 1e-10, bend if bend < -1e-10 else 0.0
+    return Beyond(edge, step, (0.5 * bend, fall + 0.5 * bend, logs[-1]), is_exact)
 
 
 def _last_above(floor: float, logpdf: Callable[[Any], Any], points: Any) -> float:

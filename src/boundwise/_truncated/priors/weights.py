@@ -76,8 +76,8 @@ class Continuous:
         tails = (underflow(distribution.logpdf, quantiles, end) for end in self.support)
         self._tails = list(filter(None, tails))
         self.likeliest = median
-        self.cut_at = [tail.edge for tail in self._tails if tail.rate == math.inf]
-        """The points beyond which the density is not known, and is taken as 0."""
+        self.cut_at = [tail.edge for tail in self._tails if not tail.is_exact]
+        """The points beyond which the density is not known."""
         self._slivers = list(self._poles(float(quantiles[-1] - quantiles[0])))
         edges = [edge for start, stop, _ in self._slivers for edge in (start, stop)]
         marks = np.r_[self.support, quantiles[[0, -1]], modes if modes.size else median, edges]

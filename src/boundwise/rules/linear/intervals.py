@@ -53,11 +53,10 @@ def simultaneous(problem: LinearProblem, level: Values, side: str) -> Interval:
 
 def _monotone_band(chain: Forest, side: str, x: Any, mle: Any, half: Any, allowed: Any) -> Interval:
     def tightened(centre: Any) -> tuple[Any, Any]:
-        lower, upper = chain.tighten(centre - half, centre + half)
-        return (
-            np.maximum(-math.inf if side == "upper" else lower, allowed[0]),
-            np.minimum(math.inf if side == "lower" else upper, allowed[1]),
-        )
+        below = half + (math.inf if side == "upper" else 0.0)
+        above = half + (math.inf if side == "lower" else 0.0)
+        lower, upper = chain.tighten(centre - below, centre + above)
+        return np.maximum(lower, allowed[0]), np.minimum(upper, allowed[1])
 
     lower, upper = tightened(x)
     # A band with no allowed curve in it has missed already, so moving it costs nothing.
