@@ -88,6 +88,13 @@ def _log_tail(y: Lanes, sign: Lanes, q: Evidence) -> Lanes:
     log_total = log_add(below, above)
     result = -log_add(0.0 * y, sign * (above - below))
     result = _if_sound(result, eta, log_total, law) + 0.0 * (below + above)
+    start, gap = _far_start(q), (y - q.lower) * q.first.exposure
+    far = (result != result) & (gap * (start - law.a) > 1e-2) & (gap < ENDLESS)
+    if any_of(far):  # each tail is the density over the hazard, start − a + the mean excess
+        excess, later = _far_above(law.a, start)[0], _far_above(law.a, start + gap)[0]
+        growth = log1p((gap + (later - excess)) / (start - law.a + excess))
+        above = law.a * log1p(gap / start) - gap - growth
+        result = where(far, -log_add(0.0 * y, sign * (above - log(-expm1(above)))), result)
     result = where(y <= q.lower, where(sign > 0.0, -math.inf, 0.0), result)
     return where(y >= q.upper, where(sign > 0.0, 0.0, -math.inf), result)
 
@@ -110,6 +117,14 @@ def _quantile(probability: Lanes, sign: Lanes, q: Evidence) -> Lanes:
     eta = logit_beta_tails.quantile(log_p, where(below < above, 1.0, -1.0), law)
     sound = (eta - lower > 1e-5 * (1.0 + abs(eta))) & (eta < upper)
     return where(at_end, result, where(sound, typical * exp(eta) - q.background, math.nan))
+
+
+@inlined
+def _far_start(q: Evidence) -> Lanes:
+    """The expected count at the lower end, if that is the only end and far above a lone count."""
+    (a, b, _), start = quotient(q), (q.lower + q.background) * q.first.exposure
+    far = (b >= ENDLESS) & (q.upper == math.inf) & (start > a + 5.0 * sqrt(a) + 5.0)
+    return where(far, start, math.nan)
 
 
 @inlined
@@ -180,9 +195,8 @@ def moment(order: Lanes, heavy: Lanes, q: Evidence) -> Lanes:
     """
     a, b, unit = quotient(q)
     size = where((heavy > 0.0) & (b < ENDLESS), unit * b, q.first.exposure)
-    start = (q.lower + q.background) * unit
-    far = (b >= ENDLESS) & (q.upper == math.inf) & (start > a + 5.0 * sqrt(a) + 5.0)
-    mean = variance = math.nan + a
+    start, mean, variance = _far_start(q), math.nan + a, math.nan + a
+    far = start == start
     if any_of(~far):
         law, _, lower, upper = uncut(a, b, unit, q)
         count, error, variance, inwards = _by_parts(lower, upper, law, heavy)
