@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from boundwise._checks import Values
 from boundwise._immutable import cached_property
-from boundwise._numerics.elementary import log, log1p
+from boundwise._numerics.elementary import exp, log, log1p
 from boundwise._numerics.engine.arguments import missing_rows
 from boundwise._numerics.engine.compiler import jitable
-from boundwise._numerics.engine.lanes import Lanes, floor, minimum, where
+from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
 from boundwise._numerics.integers import first_where
 from boundwise._numerics.special import logit_beta
 from boundwise._numerics.special.logit_beta import ENDLESS, Law
@@ -26,6 +26,7 @@ from boundwise.distributions.rates import Marginal, drawn_in_blocks
 
 # A probability this close to a step of the distribution function is taken to be on it.
 _SAME_PROBABILITY = 1e-10
+_LONGEST_WALK = 40_000
 
 
 class Discrete(Distribution):
@@ -180,22 +181,63 @@ class Mixed(Count):
 
 
 @jitable
-def _log_pmf(y: Lanes, parameters: tuple[Trials, Evidence]) -> Lanes:
-    """The negative binomial chance, times the constraint's mass after y more events over before."""
-    future, q = parameters
-    (a, b, unit), growth = quotient(q), future.exposure / q.first.exposure
-    possible = (y >= 0.0) & (y == floor(y)) & (y < math.inf)
-    k = where(possible, y, 0.0)
+def _log_term(k: Lanes, growth: Lanes, q: Evidence) -> tuple[Lanes, Lanes, Law, Lanes]:
+    """log P(Y = k), and after k more events the log of the mass, the law and its lower end."""
+    a, b, unit = quotient(q)
     plain = logit_beta.log_density(0.0 * k, Law(*logit_beta.law_of(k, a, growth))) - log(k)
     plain = where(k > 0.0, plain, -a * log1p(growth))
     law, _, lower, upper = uncut(a, b, unit, q)
     before = log_inside(lower, upper, law)
     law, _, lower, upper = uncut(a + k, b, unit * (1.0 + growth), q)
-    return where(possible, minimum(plain + log_inside(lower, upper, law) - before, 0.0), -math.inf)
+    after = log_inside(lower, upper, law)
+    return minimum(plain + after - before, 0.0), after, law, lower
+
+
+@jitable
+def _log_pmf(y: Lanes, parameters: tuple[Trials, Evidence]) -> Lanes:
+    future, q = parameters
+    possible = (y >= 0.0) & (y == floor(y)) & (y < math.inf)
+    found = _log_term(where(possible, y, 0.0), future.exposure / q.first.exposure, q)[0]
+    return where(possible, found, -math.inf)
+
+
+@jitable
+def _walk(probability: Lanes, sign: Lanes, parameters: tuple[Trials, Evidence]) -> Lanes:
+    """The quantile, by adding up the chances. NaN if they are many, or if rounding could decide.
+
+    By parts, each follows from the one before and a term for the lower end. One for an upper end
+    would cancel.
+    """
+    future, q = parameters
+    (a, b, unit), growth = quotient(q), future.exposure / q.first.exposure
+    odds = (q.lower + q.background) * unit / where(b < ENDLESS, 1.0, ENDLESS)
+    k, target = 0.0 * a, where(sign > 0.0, probability, 1.0 - probability)
+    active = (q.upper == math.inf) & (target < 1.0 - 1e-8)
+    # The count is at least what it would be with no cut, and what it would be on the bound.
+    for shape, scale in ((a, growth), (a + b, growth * odds / (1.0 + odds))):
+        spread = sqrt(shape * scale * (1.0 + scale))
+        k, active = maximum(k, floor(shape * scale - 9.0 * spread)), active & (spread < 1e3)
+    log_term, log_mass, law, lower = _log_term(k, growth, q)
+    term, share = exp(log_term), logit_beta.shares(lower, law)[0]
+    edge, total = term * exp(logit_beta.log_density(lower, law) - log_mass), term
+    sound, chance = active & (log_term > -600.0), growth / (1.0 + growth)
+    for _ in range(_LONGEST_WALK):
+        active = sound & (total < target)
+        if not any_of(active):
+            break
+        step = chance / (k + 1.0)
+        term = where(active, step * ((a + k) * term + edge), term)
+        edge = edge * (step * share * (a + b + k))
+        k, total = where(active, k + 1.0, k), where(active, total + term, total)
+    doubt = (3 * _SAME_PROBABILITY + 1e-14 * abs(log_mass)) * target + 1e-15
+    return where(sound & (total > target + doubt) & (total - term < target - doubt), k, math.nan)
 
 
 class CutNegativeBinomial(Mixed):
-    """The prediction of a Poisson count, with closed-form chances unless the tails cancel."""
+    """The prediction of a Poisson count, which has closed forms where the tails do not cancel."""
 
     def _log_density(self, y: Values) -> Values:
         return closed_form(self, _log_pmf, Count._log_density, y)
+
+    def _quantile(self, probability: Values, sign: float) -> Values:
+        return closed_form(self, _walk, Count._quantile, probability, sign)
