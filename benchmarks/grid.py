@@ -188,9 +188,9 @@ def row(name, job):
             many = seconds(job, Data(rows))
         far, shared = (seconds(job, Data(rows, **{kind: True})) for kind in ("far", "shared"))
         large = Data(10 * rows)
-        more, memory = seconds(job, large), memory_ratio(job, large)
+        more = seconds(job, large)
     with threads(2):
-        both = seconds(job, large, time.perf_counter)
+        both, memory = seconds(job, large, time.perf_counter), memory_ratio(job, large)
     times = "".join(f"{readable(t):>10}" for t in (alone, few, many / rows, shared / rows))
     ratios = "".join(f"{r:8.1f}" for r in (far / many, more / many, memory, more / both))
     print(f"  {name:<36}{times}{rows:>11,}{ratios}", flush=True)

@@ -1,6 +1,7 @@
 """Long batches are cut into blocks, which must show in nothing but memory."""
 
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -11,8 +12,10 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from numpy.testing import assert_allclose, assert_array_equal
 
 import boundwise as bw
+from boundwise import _checks as checks
 from boundwise._immutable import cached_property
 from boundwise._numerics.engine.blocks import in_blocks
+from boundwise._numerics.engine.threads import in_slices
 
 pytestmark = pytest.mark.filterwarnings("ignore::boundwise.ConflictWarning")
 
@@ -29,6 +32,31 @@ def test_blocks_of_any_shape_join_into_the_whole(shapes, size):
     total, difference = in_blocks(function, a, b, size=size, axes=1)
     assert_array_equal(total, (a * b).sum(axis=-1), strict=True)
     assert_array_equal(difference, a - b, strict=True)
+
+
+def test_an_error_names_its_row_in_the_whole():
+    x = np.ones((3, 50))
+    x[2, 31] = -1
+    for values, row in (x, r"\(2, 31\)"), (x.ravel(), "131"):
+        with pytest.raises(ValueError, match=f"row {row} has -1"):
+            in_blocks(lambda part: checks.positive("x", part), values, size=20)
+
+
+def test_an_error_names_its_row_among_repeated_counts():
+    fit = bw.TwoPoisson(exposure1=1, exposure2=1, ratio=bw.AtLeast(1)).fit(1, [5] * 300 + [0])
+    with pytest.raises(ValueError, match=r"No estimate exists.*row 300 "):
+        fit.of("ratio").estimate(bw.Power(3))
+
+
+def test_threads_let_go_of_each_finished_block(monkeypatch):
+    monkeypatch.setenv("BOUNDWISE_THREADS", "2")
+
+    def wasteful(x):
+        scratch = np.ones(1_000_000)
+        in_slices(lambda start, stop: time.sleep(0.002 * scratch[0]), 3)
+        return x
+
+    assert peak_of(lambda: in_blocks(wasteful, np.zeros(40), size=1))[1] < 60e6
 
 
 def test_other_threads_keep_the_callers_error_state(monkeypatch):

@@ -10,7 +10,6 @@ from scipy import integrate, stats
 
 import boundwise as bw
 from boundwise import distributions
-from boundwise.distributions import integrated
 from boundwise.distributions.integrated import Integrated
 from boundwise.models.conflict import quietly
 
@@ -201,6 +200,6 @@ def test_rows_that_are_taken_in_blocks_give_the_same_results(monkeypatch):
         return [law.cdf(y), law[0].logpdf(y), law.std(), *fit.interval(kind="shortest")]
 
     whole = results()
-    monkeypatch.setattr(integrated, "_BLOCK", 2)
+    monkeypatch.setattr("boundwise.distributions.base._BLOCK", 2)
     for blocked, expected in zip(results(), whole, strict=True):
         np.testing.assert_array_equal(blocked, expected)

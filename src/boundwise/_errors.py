@@ -20,6 +20,10 @@ class InvalidRowError(ValueError):
         found = f"{where} has" if where else "got"
         return f"{self.rule}, but {found} {self.value}. {self.advice}".rstrip()
 
+    def at(self, row: Row) -> "InvalidRowError":
+        """The same error, where its row is known by another index."""
+        return InvalidRowError(self.rule, self.value, row, self.advice)
+
     def __str__(self) -> str:
         return self.describe(None if self.row is None else f"row {self.row}")
 

@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import ArrayLike
 from boundwise._checks import Values, as_floats, within_range
 from boundwise._immutable import Immutable, brief, cached_property
 from boundwise._numerics.engine.arguments import shape_of, take_rows
+from boundwise._numerics.engine.blocks import in_blocks
+from boundwise._numerics.engine.lanes import Kernel
 from boundwise._numerics.extremes import extremes
 from boundwise._numerics.roots import solve
 
@@ -18,6 +22,7 @@ Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 # Tails that differ by more than this log ratio put the shortest interval on a bound.
 _LOPSIDED = 50.0
+_BLOCK = 2**15
 
 
 class Interval(NamedTuple):
@@ -72,6 +77,15 @@ class Distribution(Immutable, ABC):
 
     def _take(self, shape: Shape, index: Any) -> Self:
         return self._unchecked(take_rows(self._parameters, shape, index))
+
+    def _on_rows(self, method: Kernel) -> Kernel:
+        """`method` as a function of some rows of the parameters, and then of its own arguments."""
+
+        def on_rows(parameters: Any, *arguments: Values) -> Any:
+            is_same = parameters is self._parameters or not self.shape
+            return method(self if is_same else self._unchecked(parameters), *arguments)
+
+        return on_rows
 
     def __getitem__(self, index: Any) -> Self:
         return self._take(self.shape, index)
@@ -162,6 +176,16 @@ class Distribution(Immutable, ABC):
 
         start = np.zeros(np.broadcast_shapes(self.shape, np.shape(level)))
         return ends(solve(imbalance, None, start, 1.0, -math.inf, math.inf, 1e-9))
+
+
+def blockwise(method: Callable[..., Values]) -> Callable[..., Values]:
+    """Quadrature holds many temporary arrays, so it gets a few rows at a time."""
+
+    @wraps(method)
+    def blocked(self: Distribution, *arguments: Values) -> Values:
+        return in_blocks(self._on_rows(method), self._parameters, *arguments, size=_BLOCK)
+
+    return blocked
 
 
 def open_uniform(size: Shape, rng: np.random.Generator) -> Values:

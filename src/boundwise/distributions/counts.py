@@ -19,9 +19,8 @@ from boundwise._numerics.special.logit_beta import ENDLESS, Law
 from boundwise._numerics.special.logit_beta_tails import log_inside
 from boundwise._truncated import natural
 from boundwise._truncated.natural import Evidence, Window
-from boundwise.distributions.base import Distribution, Interval, Shape
+from boundwise.distributions.base import Distribution, Interval, Shape, blockwise
 from boundwise.distributions.excess import closed_form, quotient, uncut
-from boundwise.distributions.integrated import Integrated, _blockwise
 from boundwise.distributions.rates import Marginal, drawn_in_blocks
 
 # A probability this close to a step of the distribution function is taken to be on it.
@@ -52,7 +51,6 @@ class Count(Discrete):
     """A binomial or Poisson count, averaged over what is known of its natural parameter η."""
 
     _parameters: tuple[Trials, Any]
-    _on_rows = Integrated._on_rows
 
     @abstractmethod
     def _log_average(self, window: Window) -> Values:
@@ -83,7 +81,7 @@ class Count(Discrete):
         law = natural.law_of(a, number - a + spare, exposure)
         return self._log_average(Window(law, lower, upper))
 
-    @_blockwise
+    @blockwise
     def _log_tail(self, y: Values, sign: Values) -> Values:
         """At most k succeed if η is below the log odds of the (k + 1)-th order statistic."""
         k, (lowest, highest) = np.floor(y), self.support()
@@ -92,7 +90,7 @@ class Count(Discrete):
         inside = np.minimum(self._log_window(beyond == 0, k + 1, *ends, 1.0), 0.0)
         return np.where(beyond < 0, -math.inf, np.where(beyond > 0, 0.0, inside))[()]
 
-    @_blockwise
+    @blockwise
     @np.errstate(divide="ignore", invalid="ignore")
     def _log_density(self, y: Values) -> Values:
         lowest, highest = self.support()
@@ -104,7 +102,7 @@ class Count(Discrete):
         result += np.where(first | last, 0.0, np.log(np.divide(1, y) + 1 / (highest - y)))
         return np.where(possible | np.isnan(y + lowest), np.minimum(result, 0.0), -math.inf)[()]
 
-    @_blockwise
+    @blockwise
     @np.errstate(all="ignore")
     def _quantile(self, probability: Values, sign: float) -> Values:
         """The least count with at least `probability` up to it, or at most that above it."""
@@ -125,7 +123,7 @@ class Count(Discrete):
     def mean(self) -> Values:
         return self._size * self._mean_rate()
 
-    @_blockwise
+    @blockwise
     def std(self) -> Values:
         mean, spread = self._mean_rate(), self._spread_of_rate()
         binomial = self._parameters[0].number < ENDLESS

@@ -1,31 +1,15 @@
 """The base of distributions that have no closed forms."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import wraps
-from typing import Any
 
 import numpy as np
 
 from boundwise._checks import Values
 from boundwise._immutable import cached_property
 from boundwise._numerics.density import Density
-from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.engine.lanes import Kernel
 from boundwise._numerics.engine.runner import fill_gaps
-from boundwise.distributions.base import Distribution, Interval
-
-_BLOCK = 2**15
-
-
-def _blockwise(method: Callable[..., Values]) -> Callable[..., Values]:
-    """Quadrature holds many temporary arrays, so it gets a few rows at a time."""
-
-    @wraps(method)
-    def blocked(self: "Integrated", *arguments: Values) -> Values:
-        return in_blocks(self._on_rows(method), self._parameters, *arguments, size=_BLOCK)
-
-    return blocked
+from boundwise.distributions.base import Distribution, Interval, blockwise
 
 
 class Integrated(Distribution):
@@ -56,15 +40,6 @@ class Integrated(Distribution):
     def _density(self) -> Density:
         return self._make_density()
 
-    def _on_rows(self, method: Kernel) -> Kernel:
-        """`method` as a function of some rows of the parameters, and then of its own arguments."""
-
-        def on_rows(parameters: Any, *arguments: Values) -> Any:
-            is_same = parameters is self._parameters or not self.shape
-            return method(self if is_same else self._unchecked(parameters), *arguments)
-
-        return on_rows
-
     def _or_integrated(self, quick: Values, method: Kernel, *arguments: Values) -> Values:
         """A closed form, with `method` in the rows where it gave up."""
         return fill_gaps(quick, self._on_rows(method), self._parameters, *arguments)
@@ -75,16 +50,16 @@ class Integrated(Distribution):
             v, log_slope = self._to_variable((y - location) / scale)
             return v, log_slope - np.log(scale)
 
-    @_blockwise
+    @blockwise
     def _log_density(self, y: Values) -> Values:
         v, log_slope = self._variable_at(y)
         return self._density.log_density(v) + log_slope
 
-    @_blockwise
+    @blockwise
     def _log_tail(self, y: Values, sign: float) -> Values:
         return self._density.log_tail(self._variable_at(y)[0], sign)
 
-    @_blockwise
+    @blockwise
     def _quantile(self, probability: Values, sign: float) -> Values:
         location, scale = self._location_and_scale()
         with np.errstate(over="ignore"):
@@ -99,12 +74,12 @@ class Integrated(Distribution):
         about = np.where(self._tail_index() > 2, self._standard_mean(), np.nan)
         return np.sqrt(self._density.moment(2.0, about))
 
-    @_blockwise
+    @blockwise
     def mean(self) -> Values:
         location, scale = self._location_and_scale()
         return location + scale * np.where(self._tail_index() <= 1, np.inf, self._standard_mean())
 
-    @_blockwise
+    @blockwise
     def std(self) -> Values:
         scale = self._location_and_scale()[1]
         return scale * np.where(self._tail_index() <= 2, np.inf, self._standard_spread())

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from boundwise import _checks as checks
 from boundwise._checks import Values
-from boundwise._errors import UnsupportedError
+from boundwise._errors import InvalidRowError, UnsupportedError
 from boundwise._immutable import cached_property
 from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.engine.compiler import jitable
@@ -74,7 +74,11 @@ class CountFit(Fit):
         """`result` of this fit, worked out once for each outcome if the rows share all else."""
         if self._distinct is None or any(map(np.ndim, arguments)):
             return result(self)
-        return repeat(result(self._distinct[0]), self._distinct[1])
+        distinct, which = self._distinct
+        try:
+            return repeat(result(distinct), which)
+        except InvalidRowError as error:
+            raise error.at(checks.row_at(int(np.argmax(which == error.row)), self.shape)) from None
 
     def _numbers(self, result: Callable[..., Any], *arguments: Values) -> Any:
         """As `_once_each`, for a `result(fit, *arguments)` that is an array or an interval."""

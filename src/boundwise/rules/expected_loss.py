@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boundwise._checks import Values, row_at
+from boundwise._errors import InvalidRowError
 from boundwise._numerics.batches import CHUNK
 from boundwise._numerics.engine.blocks import in_blocks
 from boundwise._numerics.expectation import Function, log_mean
@@ -82,10 +83,9 @@ def require_existence(estimate: Values, present: Values, loss: PointLoss) -> Non
     absent = np.isnan(estimate) & ~np.isnan(present)
     if np.any(absent):
         row = row_at(int(np.argmax(absent)), absent.shape)
-        raise ValueError(
-            f"No estimate exists under {loss!r}{'' if row is None else f' in row {row}'}: the "
-            "expected loss is infinite, as the loss grows faster than the tails fall."
-        )
+        rule = f"No estimate exists under {loss!r} unless the expected loss is finite"
+        advice = "The loss grows faster than the tails fall."
+        raise InvalidRowError(rule, "an infinite one", row, advice)
 
 
 def minimise_cost(

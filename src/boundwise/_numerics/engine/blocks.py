@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from boundwise._errors import InvalidRowError, Row
 from boundwise._numerics.engine.arguments import map_rows, shape_of
 from boundwise._numerics.engine.threads import in_slices
 
@@ -59,11 +60,23 @@ def join_blocks(work: Callable[[Any], Any], shape: tuple[int, ...], rows: int) -
 
     def fill(start: int, stop: int) -> None:
         for index in others[start:stop]:
-            store(index, work(index))
+            try:
+                store(index, work(index))
+            except InvalidRowError as error:
+                raise error.at(_in_whole(error.row, index, len(shape))) from None
 
     store(first, found)
     in_slices(fill, len(others))
     return results[0] if is_single else getattr(found, "_make", tuple)(results)
+
+
+def _in_whole(row: Row, index: tuple[slice, ...], axes: int) -> Row:
+    """The last `axes` of `row` count from the start of a block."""
+    if row is None:
+        return None
+    places = np.atleast_1d(row)
+    places[-axes:][: len(index)] += [part.start for part in index]
+    return tuple(places.tolist()) if isinstance(row, tuple) else int(places[0])
 
 
 def _blocks(shape: tuple[int, ...], rows: int) -> list[tuple[slice, ...]]:

@@ -29,7 +29,8 @@ OPTIONS = {"pipeline_class": LinkOnly, **_ARITHMETIC}
 
 def jitable(function: Callable[P, R]) -> Callable[P, R]:
     """Let compiled code call `function`. From Python it stays an ordinary function."""
-    register_jitable(**OPTIONS)(function)
+    # Unless told otherwise, it would inherit the option from an `inlined` caller.
+    register_jitable(forceinline=False, **OPTIONS)(function)
     return function
 
 

@@ -67,11 +67,11 @@ def in_slices(work: Callable[[int, int], object], rows: int, unit: int = 1) -> N
     units_per_slice = _SECONDS_PER_SLICE / max(time.perf_counter() - began, 1e-6)
     size = unit * max(1, int(units_per_slice))
     slices = range(unit, rows, size)
-    starts = iter(slices)
+    starts, held = iter(slices), [work]
 
     def take_slices() -> None:
         for start in starts:
-            work(start, min(start + size, rows))
+            held[0](start, min(start + size, rows))
 
     tasks = []
     if len(slices) > 1 and (others := thread_count() - 1):
@@ -86,3 +86,4 @@ def in_slices(work: Callable[[int, int], object], rows: int, unit: int = 1) -> N
         for pending in tasks:
             if not pending.cancel():
                 pending.result()
+        held.clear()  # a cancelled task stays queued for a while, and must not keep the arrays

@@ -1,21 +1,16 @@
 """Tails, masses and quantiles of a `logit_beta.Law`."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
-from numba.extending import register_jitable
 
 from boundwise._numerics.elementary import clip, exp, exp_remainder, log, log1p, log_add
-from boundwise._numerics.engine.compiler import OPTIONS, inlined, jitable
+from boundwise._numerics.engine.compiler import inlined, jitable
 from boundwise._numerics.engine.lanes import Lanes, any_of, floor, maximum, minimum, sqrt, where
 from boundwise._numerics.quadrature import Floats, gauss_legendre, integrate
 from boundwise._numerics.roots import solve
 from boundwise._numerics.special.logit_beta import ENDLESS, Law, log_density, shares
 from boundwise._numerics.special.normal import ROOT_2PI, normal_tail, rough_normal_isf
-
-# A `jitable` function is expanded under any inlined caller, which here doubles the compile time.
-_apart: Callable[..., Callable[..., Lanes]] = register_jitable(forceinline=False, **OPTIONS)
 
 Tail = tuple[Lanes, Lanes]
 """The log of one tail, and 1 if that is the lower one or −1 if the upper."""
@@ -79,7 +74,7 @@ def _gamma_ratio(v: Lanes, drop: Lanes, a: Lanes) -> Lanes:
     return ratio
 
 
-@_apart
+@jitable
 def _nearer_tail(eta: Lanes, law: Law) -> Tail:
     v = eta - law.centre
     gamma = (law.b >= ENDLESS) & (2.0 * law.a == floor(2.0 * law.a)) & (abs(v) < 500.0)
@@ -190,7 +185,7 @@ def log_inside(lower: Lanes, upper: Lanes, law: Law) -> Lanes:
     return log_between(tail_at(lower, law), tail_at(upper, law))
 
 
-@_apart
+@jitable
 def log_mass(lower: Lanes, upper: Lanes, width: Lanes, law: Law) -> Lanes:
     """The log of the mass between the ends, or of the density there if `width` is 0.
 
