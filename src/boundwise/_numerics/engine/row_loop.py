@@ -57,11 +57,17 @@ def row_loop(kernel: Kernel, layout: tuple[Any, ...], outputs: int) -> Kernel:
         (columns, *results, types.intp, types.intp),
         repr((variant, outputs)),
         filter(callable, parts),
-        # A copy, expanded in place, saves passing every column through the stack.
-        kernel=inlined(FunctionType(kernel.__code__, kernel.__globals__)),
+        kernel=_expanded(kernel),
         load=_loader(layout),
         store=_storer(outputs),
     )
+
+
+def _expanded(kernel: Kernel) -> Kernel:
+    """An inlined copy, which saves passing every column through the stack."""
+    if kernel.__closure__:  # an elementary function, which is inlined already
+        return kernel
+    return inlined(FunctionType(kernel.__code__, kernel.__globals__))
 
 
 def _leaves(layout: Any) -> Iterator[Any]:
