@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Iterator
-from types import FunctionType
 from typing import Any
 
 from llvmlite import ir
@@ -57,17 +56,10 @@ def row_loop(kernel: Kernel, layout: tuple[Any, ...], outputs: int) -> Kernel:
         (columns, *results, types.intp, types.intp),
         repr((variant, outputs)),
         filter(callable, parts),
-        kernel=_expanded(kernel),
+        kernel=kernel,
         load=_loader(layout),
         store=_storer(outputs),
     )
-
-
-def _expanded(kernel: Kernel) -> Kernel:
-    """An inlined copy, which saves passing every column through the stack."""
-    if kernel.__closure__:  # an elementary function, which is inlined already
-        return kernel
-    return inlined(FunctionType(kernel.__code__, kernel.__globals__))
 
 
 def _leaves(layout: Any) -> Iterator[Any]:

@@ -5,17 +5,12 @@ import math
 from boundwise._numerics import coefficients
 from boundwise._numerics.elementary import exp
 from boundwise._numerics.engine.compiler import inlined
-from boundwise._numerics.engine.lanes import Lanes, maximum, minimum, polynomial, sqrt, where
+from boundwise._numerics.engine.lanes import Lanes, any_of, minimum, polynomial, sqrt, where
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 LOG_ROOT_2PI = math.log(ROOT_2PI)
 
-_FAR = 2.0**30  # beyond it each result is a constant over a
-# Scaled so that they can be multiplied by any finite number, with no branch for the far rows.
-_ABOVE, _BELOW = (
-    tuple(c * 2.0**-400 for c in series)
-    for series in (coefficients.MILLS_ABOVE, coefficients.MILLS_BELOW)
-)
+_FAR = 1e20  # beyond it the polynomials overflow, and each result is a constant over a
 
 
 @inlined
@@ -24,11 +19,15 @@ def normal_tail(a: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
     These are the first three levels of Laplace's continued fraction, whose terms are all positive.
     """
-    near, stretch = minimum(a, _FAR), maximum(a * (1 / _FAR), 1.0)
-    third, second = polynomial(near, _ABOVE), polynomial(near, _BELOW)
+    near = minimum(a, _FAR)
+    third = polynomial(near, coefficients.MILLS_ABOVE)
+    second = polynomial(near, coefficients.MILLS_BELOW)
     first = near * second + third
     zeroth = near * first + second
-    return first / (zeroth * stretch), second / (first * stretch), third / (second * stretch)
+    if any_of(a > _FAR):
+        shrink = where(a > _FAR, _FAR / a, 1.0)
+        return first / zeroth * shrink, second / first * shrink, third / second * shrink
+    return first / zeroth, second / first, third / second
 
 
 @inlined
