@@ -30,7 +30,7 @@ from boundwise.rules.linear.problem import LinearProblem
 from boundwise.rules.named import PlugIn, Stein
 from boundwise.rules.optimal import equivariant_estimate
 
-_MOST_ROWS = 256
+_MOST_ROWS = 128
 
 
 class EstimatesFit(LinearFit):
