@@ -171,7 +171,7 @@ def orthant(cov):
     if len(cov) < 2:
         return 0.5 ** len(cov)
     spread = np.sqrt(cov.diagonal())
-    law = stats.multivariate_normal(cov=cov / np.outer(spread, spread), abseps=1e-5, seed=0)
+    law = stats.multivariate_normal(cov=cov / np.outer(spread, spread), seed=0)
     return law.cdf(0 * spread)
 
 
