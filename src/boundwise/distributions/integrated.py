@@ -7,8 +7,6 @@ import numpy as np
 from boundwise._checks import Values
 from boundwise._immutable import cached_property
 from boundwise._numerics.density import Density
-from boundwise._numerics.engine.lanes import Kernel
-from boundwise._numerics.engine.runner import fill_gaps
 from boundwise.distributions.base import Distribution, Interval, blockwise
 
 
@@ -39,10 +37,6 @@ class Integrated(Distribution):
     @cached_property
     def _density(self) -> Density:
         return self._make_density()
-
-    def _or_integrated(self, quick: Values, method: Kernel, *arguments: Values) -> Values:
-        """A closed form, with `method` in the rows where it gave up."""
-        return fill_gaps(quick, self._on_rows(method), self._parameters, *arguments)
 
     def _variable_at(self, y: Values) -> tuple[Values, Values]:
         location, scale = self._location_and_scale()

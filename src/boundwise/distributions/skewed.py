@@ -90,7 +90,8 @@ class Skewed(Integrated):
 
     def _fast(self, kernel: Kernel, careful: Kernel, *arguments: Any) -> Values:
         """`kernel(*arguments)`, with the method `careful` on the rows that it gives up on."""
-        return self._or_integrated(run(kernel, *arguments, self._parameters), careful, *arguments)
+        quick = run(kernel, *arguments, self._parameters)
+        return fill_gaps(quick, self._on_rows(careful), self._parameters, *arguments)
 
     def _log_density(self, y: Values) -> Values:
         if self._has_power(1):

@@ -59,10 +59,15 @@ def bounded_directions(matrix: Any, lower: Any, upper: Any) -> int:
     return int(np.linalg.matrix_rank(unit_rows(matrix[low == high])[0])) if any(low == high) else 0
 
 
+def _escaping(matrix: Any, lower: Any, upper: Any, weights: Any) -> tuple[Any, Any]:
+    """As faces @ d ≤ offsets, the directions d that never leave, and have weights @ d ≥ 1."""
+    normals, offsets, _ = _faces(matrix, *receded(lower, upper))
+    return np.r_[normals, [-weights]], np.r_[offsets, -1.0]
+
+
 def escape(matrix: Any, lower: Any, upper: Any, weights: Any) -> Any:
     """A short direction in which weights @ θ can grow for ever, or None."""
-    normals, offsets, _ = _faces(matrix, *receded(lower, upper))
-    faces, offsets = np.r_[normals, [-weights]], np.r_[offsets, -1.0]
+    faces, offsets = _escaping(matrix, lower, upper, weights)
     found = _minimise(np.ones(2 * len(weights)), np.c_[faces, -faces], offsets, bounds=(0, None))
     return np.subtract(*found.x.reshape(2, -1)) if found.status == _SOLVED else None
 
@@ -77,10 +82,10 @@ def cheapest_escape(matrix: Any, lower: Any, upper: Any, weights: Any, costs: An
     if (direction := escape(matrix, lower, upper, weights)) is None:
         return math.inf
     # The variables are a direction, and for each coordinate whether it may move.
-    size, faces = len(costs), np.r_[_faces(matrix, *receded(lower, upper))[0], [-weights]]
+    size, (faces, offsets) = len(costs), _escaping(matrix, lower, upper, weights)
     price, each = np.r_[np.zeros(size), np.minimum(costs, 3.0)], np.eye(size)
     rows = np.block([[faces, 0 * faces], [each, -1e3 * each], [-each, -1e3 * each], [price]])
-    limits = np.r_[np.zeros(len(faces) - 1), -1.0, np.zeros(2 * size), 2.0]
+    limits = np.r_[offsets, np.zeros(2 * size), 2.0]
     found = milp(
         price,
         integrality=price > 0,

@@ -112,13 +112,14 @@ class Sampler:
         """A point for each chain, and the log integral that was found on the way to them."""
         frame, tilted, rng = self.frame, self._tilted, self._rng(1)
         count, loose = CHAINS * min(max(200 // (self._size + 1), 4), 32), np.arange(len(frame.rows))
-        laws = [Gibbs(frame, *law) for law in self._path]
+        path = self._path()
+        laws = [Gibbs(frame, *law) for law in path]
         if tilted:
             relaxed = tilted.relaxed()
             u, weights, _ = relaxed.randomly(count, rng)
             loose, log_unit = np.setdiff1d(loose, tilted.leading), relaxed.log_total
         else:
-            u, log_weights = uncut_students(frame, *self._path[0], count, rng)
+            u, log_weights = uncut_students(frame, *path[0], count, rng)
             weights, log_unit = np.exp(log_weights - log_weights.max()), log_weights.max()
         u, log_share = laws[0].narrow_down(resample(u, weights, count, rng), loose, rng)
         for law, goal in pairwise(laws):
@@ -129,7 +130,6 @@ class Sampler:
             u = laws[-1].move(u, directions_of(u), rng)[0]
         return u, log_unit + math.log(weights.mean()) + log_share
 
-    @property
     def _path(self) -> list[tuple[Any, float]]:
         """The `df` and inflation of some laws that lead to this one.
 

@@ -150,11 +150,11 @@ def _on_shared_nodes(result: int, law: Latent) -> Any:
         return over_rows(adaptive, law, most_varying=0)
     rows = np.reshape(np.broadcast_arrays(mu, s, np.clip(mu, *prior.ends())), (3, -1))
     found, gaps = np.empty(rows.shape), np.ones(rows.shape[1], bool)
+    noise = prior.noise(*rows[:2])
     for parts in 1, 2, 6:
         if np.count_nonzero(gaps) >= _FEW:
             found[:, gaps] = shared_nodes.evidence_and_mean(*prior, rows[:, gaps], parts)
-            allowed = prior.noise(*rows[:2]) + 2e-15 * np.abs(found[0])
-            gaps = ~(found[2] < allowed) | ~np.isfinite(found[0])
+            gaps = ~(found[2] < noise + 2e-15 * np.abs(found[0])) | ~np.isfinite(found[0])
     if gaps.any():
         found[result, gaps] = over_rows(adaptive, pick(law, gaps), most_varying=0)
     return found[result]
